@@ -1,4 +1,4 @@
-"""The text of docs/api.md, from the source of the public names."""
+"""The text of docs/reference/api.md, from the source of the public names."""
 
 import ast
 import inspect
@@ -168,6 +168,6 @@ def render():
         blocks.append(block(module.__name__, about, [definition(module, name) for name in names]))
     for title, classes in REACHED.items():
         blocks.append(block(title, "", [outline(cls, cls.__name__) for cls in classes]))
-    formatter = [sys.executable, "-m", "ruff", "format", "--stdin-filename", "docs/api.md"]
+    formatter = [sys.executable, "-m", "ruff", "format", "--stdin-filename", "docs/reference/api.md"]
     page = "\n".join([INTRODUCTION, *blocks])
     return subprocess.check_output(formatter, input=page, encoding="utf-8", cwd=Path(__file__).parents[1])

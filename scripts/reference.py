@@ -13,8 +13,8 @@ from weebill.cli import arguments
 from weebill.frontends import web
 
 ROOT = Path(__file__).parent.parent
-PAGE = ROOT / "docs/reference.md"
-API_PAGE = ROOT / "docs/api.md"
+PAGE = ROOT / "docs/reference/options.md"
+API_PAGE = ROOT / "docs/reference/api.md"
 KEYWORDS = ROOT / "src/weebill/api/keywords.py"
 
 

@@ -7,7 +7,9 @@ from scripts import api_reference, keywords, reference
 from weebill.api.keywords import AgentSettings
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "AGENTS.md", *sorted((ROOT / "docs").glob("*.md"))]
+INDEX = ROOT / "docs/README.md"
+MANUAL = sorted(ROOT.glob("docs/*/*.md"))
+PAGES = [*sorted(ROOT.glob("*.md")), INDEX, *MANUAL]
 
 
 def prose(page):
@@ -43,5 +45,12 @@ def test_every_link_leads_somewhere():
     assert broken == []
 
 
-def test_the_readme_names_every_page():
-    assert [page.name for page in PAGES[2:] if f"docs/{page.name}" not in prose(PAGES[0])] == []
+def test_the_index_names_every_page():
+    index = prose(INDEX)
+    assert [page for page in MANUAL if f"({page.parent.name}/{page.name})" not in index] == []
+
+
+def test_the_pages_that_messages_name_exist():
+    sources = "\n".join(file.read_text(encoding="utf-8") for file in ROOT.glob("src/weebill/**/*.py"))
+    named = set(re.findall(r"\bdocs/[\w/-]+\.md", sources))
+    assert named and [name for name in named if not (ROOT / name).exists()] == []

@@ -37,7 +37,9 @@ def python(server, workspace, env):
 
 def test_they_import_only_public_names():
     sources = (
-        [file.read_text() for file in EXAMPLES.glob("*.py")] + blocks("python.md") + blocks("plugins.md")
+        [file.read_text() for file in EXAMPLES.glob("*.py")]
+        + blocks("reference/python.md")
+        + blocks("reference/plugins.md")
     )
     imports = [
         node for code in sources for node in ast.walk(ast.parse(code)) if isinstance(node, ast.ImportFrom)
@@ -107,12 +109,12 @@ def test_the_scripts_in_the_manual(python, server, workspace):
     put(workspace / "README.md", "one two")
     server.script(call("count_words", path="README.md"), lambda seen: seen.results[0])
     server.script('[{"name": "h11", "purpose": "HTTP"}]', "Fixed.")
-    printed = [python("-c", code).stdout for code in blocks("python.md")]
+    printed = [python("-c", code).stdout for code in blocks("reference/python.md")]
     assert printed[:2] == ["2 words\n", "h11 HTTP\n"] and printed[2].startswith("Fixed.done 0.")
 
 
 async def test_the_plugins_in_the_manual(make_host, server, home, workspace):
-    for number, code in enumerate(blocks("plugins.md")):
+    for number, code in enumerate(blocks("reference/plugins.md")):
         put(home / f".config/weebill/plugins/p{number}.py", code)
     put(workspace / "a.txt", "one two")
     driver = await make_host(auto_approve=True, ticket="AB-12")
@@ -131,7 +133,7 @@ async def test_the_plugins_in_the_manual(make_host, server, home, workspace):
 
 
 async def test_the_walkthroughs_of_the_architecture_page(make_host, server, home, workspace):
-    tool, feature, test = blocks("architecture.md")
+    tool, feature, test = blocks("contributing/architecture.md")
     install(home, feature)
     namespace = {}
     exec(test, namespace)

@@ -1,4 +1,4 @@
-"""What docs/architecture.md promises of the source, beyond the layers that import-linter holds."""
+"""What the architecture page promises of the source, beyond the layers that import-linter holds."""
 
 import graphlib
 import re

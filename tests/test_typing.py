@@ -69,7 +69,10 @@ MISTAKES = {
 def test_mypy_finds_the_mistakes_and_nothing_else(workspace):
     sources = {"correct": CORRECT, "wrong": PREAMBLE + "\n".join(MISTAKES)}
     sources |= {file.stem: file.read_text() for file in EXAMPLES.glob("*.py")}
-    sources |= {f"manual_{n}": code for n, code in enumerate(blocks("python.md") + blocks("plugins.md"))}
+    sources |= {
+        f"manual_{n}": code
+        for n, code in enumerate(blocks("reference/python.md") + blocks("reference/plugins.md"))
+    }
     for name, code in sources.items():
         (workspace / f"{name}.py").write_text(code)
     cache = ROOT / ".mypy_cache" / "as-installed"  # Kept between runs, since a cold one is slow.

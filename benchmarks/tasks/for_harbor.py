@@ -1,4 +1,4 @@
-"""A task in Harbor's format, so that Harbor runs, resumes and compares the benchmark. See docs/batch.md."""
+"""A task in Harbor's format, so that Harbor runs, resumes and compares the benchmark."""
 
 import json
 from pathlib import Path

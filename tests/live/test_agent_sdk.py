@@ -1,4 +1,4 @@
-"""Programs written for the Claude Agent SDK, run on Weebill. See docs/running.md.
+"""Programs written for the Claude Agent SDK, run on Weebill. See docs/learn/running.md.
 
 The SDK bundles Claude Code. `cli_path` is always set, so that it is never started.
 """

@@ -1,4 +1,4 @@
-"""Weebill through a real gateway, LiteLLM's proxy, which runs on loopback. See docs/models.md."""
+"""Weebill through a real gateway, LiteLLM's proxy, which runs on loopback. See docs/reference/models.md."""
 
 import json
 import socket

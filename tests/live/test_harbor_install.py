@@ -1,4 +1,4 @@
-"""WeebillAgent installs itself into a task that lacks it. This fetches packages. See docs/batch.md."""
+"""WeebillAgent installs itself into a task that lacks it. This fetches packages."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""The page and a real model on Ollama, from the first run to an approved edit. See docs/web.md."""
+"""The page and a real model on Ollama, from the first run to an approved edit. See docs/reference/web.md."""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-"""A real model makes a file through a tool call, and replies to the result. See docs/models.md."""
+"""A real model makes a file through a tool call, and replies to the result. See docs/reference/models.md."""
 
 import pytest
 

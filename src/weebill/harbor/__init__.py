@@ -1,4 +1,4 @@
-"""Weebill on Harbor: an agent, an environment without Docker, and `weebill batch`. See docs/batch.md.
+"""Weebill on Harbor: an agent, an environment without Docker, and `weebill batch`.
 
 Harbor is an extra and slow to import, so the classes are loaded on first use.
 """

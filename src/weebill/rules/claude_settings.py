@@ -91,7 +91,9 @@ def _load(rule_set: RuleSet, entries: Entries) -> None:
             agent.grant(roots=tuple(dict.fromkeys([*agent.granted.roots, os.path.realpath(folder)])))
 
     if unknown := [f"`permissions.{key[:60]}`" for key, _ in table if key.lower() not in _KEYS]:
-        setups.unused(origin, ", ".join(unknown), "Weebill has no such setting. See docs/permissions.md.")
+        setups.unused(
+            origin, ", ".join(unknown), "Weebill has no such setting. See docs/reference/permissions.md."
+        )
     wanted = str(next(iter(_values(table, "defaultMode")), ""))
     mode = _MODES.get(wanted)
     if wanted and not mode:

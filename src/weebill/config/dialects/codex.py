@@ -22,14 +22,14 @@ _DEFAULT_APPROVAL = "default_tools_approval_mode"
 _READ = ("mcp_servers", "hooks", "developer_instructions", "project_doc_fallback_filenames")
 # Codex writes these for itself, and they ask nothing of another program.
 _BOOKKEEPING = ("projects", "notice", "marketplaces", "windows_wsl_setup_acknowledged")
-_MODES = "Choose with `mode` and [sandbox] in Weebill's config; see docs/permissions.md."
+_MODES = "Choose with `mode` and [sandbox] in Weebill's config; see docs/reference/permissions.md."
 _REMEDIES = {
     **dict.fromkeys(("model", "model_provider", "model_providers", "profile", "profiles"), CHOOSE_MODEL),
     **dict.fromkeys(("approval_policy", "sandbox_mode", "sandbox_workspace_write"), _MODES),
     **dict.fromkeys(("permissions", "default_permissions"), AS_RULES),
     "model_reasoning_effort": "Set `effort` in Weebill's config.",
     "model_instructions_file": "Put what you need of it in AGENTS.md.",
-    "notify": "Run it from a Stop hook; see docs/hooks.md.",
+    "notify": "Run it from a Stop hook; see docs/reference/hooks.md.",
     "agents": AS_AGENTS,
     "plugins": "Copy the skills that you need to ~/.agents/skills, and add servers with `weebill mcp add`.",
     "skills": "Every skill is loaded. To keep one from the model, add the deny rule Skill(NAME).",

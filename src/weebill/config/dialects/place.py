@@ -15,10 +15,14 @@ from weebill.config.layers import read_toml
 from weebill.core.errors import ConfigError
 
 MAX_RULE_FILES = 500  # In one folder.
-AS_AGENTS = "Write each one that you need as a Markdown file in .weebill/agents; see docs/agents.md."
+AS_AGENTS = (
+    "Write each one that you need as a Markdown file in .weebill/agents; see docs/reference/agents.md."
+)
 AS_SKILLS = "Copy the text of each one that you need to .weebill/skills/NAME/SKILL.md."
-AS_HOOKS = "Their format is not Weebill's. Set those that you need under [hooks]; see docs/hooks.md."
-AS_RULES = "Write them as rules under [permissions] in Weebill's config; see docs/permissions.md."
+AS_HOOKS = (
+    "Their format is not Weebill's. Set those that you need under [hooks]; see docs/reference/hooks.md."
+)
+AS_RULES = "Write them as rules under [permissions] in Weebill's config; see docs/reference/permissions.md."
 AS_DENY_RULES = "To keep files from the model, add a deny rule for each, such as Read(.env)."
 CHOOSE_MODEL = "Choose a model with /setup or /model."
 

@@ -106,7 +106,9 @@ def _convert(setups: Setups, file: SettingsFile) -> dict[str, Any]:
         table[ours] = checked
     # A command may always listen on a port here.
     if unknown := [f"sandbox.{key}" for key in flat if key not in (*_KEYS, "network.allowLocalBinding")]:
-        setups.unused(origin, quoted(unknown), "Weebill's sandbox has no such setting. See docs/sandbox.md.")
+        setups.unused(
+            origin, quoted(unknown), "Weebill's sandbox has no such setting. See docs/reference/sandbox.md."
+        )
     return table
 
 

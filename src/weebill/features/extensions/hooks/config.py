@@ -139,7 +139,9 @@ def _parse_hooks(table: Any, problems: list[tuple[str, str]]) -> Iterator[HookCo
         event = next((e for e in EVENTS if e.lower() == re.sub("[-_]", "", str(name)).lower()), None)
         if not event:
             if groups:
-                problems.append((f"the {name} hooks", "Weebill has no such event; docs/hooks.md lists them."))
+                problems.append(
+                    (f"the {name} hooks", "Weebill has no such event; docs/reference/hooks.md lists them.")
+                )
             continue
         for group in _as_list(groups):
             # A group with no `hooks` of its own is one hook, which is shorter to write in TOML.
