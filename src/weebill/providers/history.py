@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from weebill.core.messages import Block, Image, Message, Text, Thinking, ToolCall, ToolResult
-from weebill.core.provider import Request
+from weebill.core.provider import Request, ToolSpec
 
 ApiMessages = list[dict[str, Any]]
 IMAGE_CHARACTERS = 6400  # An image takes about as many tokens as this much text.
@@ -29,6 +29,8 @@ class HistoryEncoder:
     ) -> None:
         self._encode_message, self._accepts_call_id = encode_message, accepts_call_id
         self._origin, self._images = origin, images
+        self._tools: list[ToolSpec] = []
+        self._tool_characters = 0
         self._reset()
 
     def _reset(self) -> None:
@@ -54,8 +56,10 @@ class HistoryEncoder:
                 self._encode_message(self.encoded, Message(message.role, blocks))
                 self._characters += sum(map(_characters, blocks))
             self._messages.append(message)
-        tools = sum(len(tool.description) + len(str(tool.parameters)) for tool in request.tools)
-        return (len(request.system) + tools + self._characters) // 4
+        if request.tools != self._tools:
+            self._tools = list(request.tools)
+            self._tool_characters = sum(len(t.description) + len(str(t.parameters)) for t in request.tools)
+        return (len(request.system) + self._tool_characters + self._characters) // 4
 
     def _portable(self, block: Block, own: bool) -> Block | None:
         """Drop blank text and other models' private fields, and make call ids valid and unique.

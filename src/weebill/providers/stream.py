@@ -3,18 +3,23 @@
 import asyncio
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from weebill.core.events import Notice
 from weebill.providers.event_parser import MAX_EVENT_BYTES, EventParser
 from weebill.providers.failures import RequestFailure, from_response
+from weebill.providers.network_error import NetworkError
 from weebill.providers.reply import ReplyReader
-from weebill.providers.transport import Client, Connection, NetworkError
+from weebill.providers.transport import Client
+
+if TYPE_CHECKING:
+    from weebill.providers.response import Response
 
 MAX_ERROR_BYTES = 64_000
 USAGE_SECONDS = 5  # How long to wait for the usage event once the reply is complete.
 DRAIN_SECONDS = 0.2  # How long to wait for the end of the body, so that the connection can be reused.
 FETCH_SECONDS = 10
+BURST_SECONDS = 0.01  # Chunks that come closer together than this move the timers only once.
 PING_FACTOR = 4  # While only pings come, the wait is this many times the stall timeout.
 
 
@@ -54,7 +59,9 @@ class _StallWatch:
     def heard(self) -> None:
         """Call after each chunk has been fed to the reader."""
         now, seconds, reader = self._loop.time(), self._seconds, self._reader
-        if reader.progress != self._progress:
+        if now - self._progressed_at < BURST_SECONDS and not (reader.stop or self._pinged):
+            self._progress = reader.progress
+        elif reader.progress != self._progress:
             self._progress, self._progressed_at, self._pinged = reader.progress, now, False
             self.waited = seconds
             self.reminder.cancel()
@@ -108,6 +115,6 @@ async def stream_reply(
         raise failure
 
 
-async def _raise_for_status(response: Connection) -> None:
+async def _raise_for_status(response: "Response") -> None:
     if response.status >= 300:
         raise from_response(response.status, response.headers, await response.read(MAX_ERROR_BYTES))

@@ -1,77 +1,43 @@
 """HTTP/1.1 with keep-alive, TLS and proxies: h11 over asyncio's streams.
 
 Not httpx2, nor httpcore2 beneath it, because every run pays for the import: about 150 and 55 ms of CPU
-with bytecode cached, against 11 ms for h11, the parser that both of them use.
+with bytecode cached. h11, the parser that both of them use, takes 10 ms, while the server is at work.
 """
 
 import asyncio
 import contextlib
-import os
 import ssl
 import time
 from collections.abc import AsyncIterator, Mapping
 from functools import cached_property
-
-import h11
+from typing import TYPE_CHECKING
 
 from weebill.providers.address import Address
+from weebill.providers.network_error import NetworkError, describe
 from weebill.providers.proxies import Proxy, ProxyError, basic_auth, proxy_for, tunnel
 from weebill.providers.tls import tls_context
+
+if TYPE_CHECKING:
+    from weebill.providers.response import Response
 
 MAX_IDLE_SECONDS = 90  # A router may forget an older connection without telling either end.
 MAX_IDLE_CONNECTIONS = 8
 
 
-class NetworkError(Exception):
-    """A connection could not be made, or broke."""
-
-    def __init__(self, message: str, permanent: bool = False) -> None:
-        super().__init__(message)
-        self.permanent = permanent  # Trying again would not help.
-
-
 class Connection:
-    """One socket, and the response that is being read from it."""
+    """One socket."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self.reader, self.writer, self.parser = reader, writer, h11.Connection(h11.CLIENT)
+        self.reader, self.writer = reader, writer
         self.loop, self.last_used = asyncio.get_running_loop(), 0.0
-        self.status = 0
-        self.headers: dict[str, str] = {}
 
-    async def begin(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> None:
-        request = h11.Request(method=method, target=target, headers=list(headers.items()))
-        events = (request, h11.Data(data=body), h11.EndOfMessage())
+    async def exchange(self, request: bytes) -> "Response":
+        """Send the request, and read the response as far as its headers."""
         # No drain: the loop sends while we read, and so an early refusal of a large body is seen.
-        self.writer.write(b"".join(self.parser.send(event) or b"" for event in events))
-        while not isinstance(event := await self._next(), h11.Response):
-            pass
-        self.status = event.status_code
-        self.headers = {name.decode(): value.decode("latin-1") for name, value in event.headers}
+        self.writer.write(request)
+        from weebill.providers.response import Response
 
-    async def _next(self) -> object:
-        try:
-            while (event := self.parser.next_event()) is h11.NEED_DATA:
-                self.parser.receive_data(await self.reader.read(1 << 16))
-        except OSError as error:
-            raise NetworkError(_describe(error)) from None
-        except h11.RemoteProtocolError:
-            closed = self.parser.trailing_data[1]
-            raise NetworkError("the connection was cut" if closed else "the answer is not HTTP") from None
-        if isinstance(event, h11.ConnectionClosed):
-            raise NetworkError("the connection was cut")
-        return event
-
-    async def chunk(self) -> bytes:
-        """The next part of the body; empty at its end."""
-        event = await self._next()
-        return bytes(event.data) if isinstance(event, h11.Data) else b""
-
-    async def read(self, limit: int) -> bytes:
-        body = bytearray()
-        while len(body) < limit and (chunk := await self.chunk()):
-            body += chunk
-        return bytes(body)
+        return await Response.begin(self.reader)
 
     def close(self) -> None:
         with contextlib.suppress(RuntimeError):  # Its loop is gone.
@@ -96,7 +62,7 @@ class Client:
     @contextlib.asynccontextmanager
     async def request(
         self, path: str, headers: Mapping[str, str], body: bytes | None = None
-    ) -> AsyncIterator[Connection]:
+    ) -> AsyncIterator["Response"]:
         """GET, or POST with a body. The connection is kept if the response is read to its end."""
         address, proxy = self.address, self.proxy
         target = path
@@ -107,22 +73,23 @@ class Client:
             headers |= {"content-type": "application/json", "content-length": str(len(body))}
         if proxy and not proxy.socks and not address.tls:
             target, headers = address.origin + target, headers | basic_auth("proxy-authorization", proxy)
+        request = _request_head("GET" if body is None else "POST", target, headers) + (body or b"")
         idle = self._take_idle()
         while True:
-            connection = idle or await self._connect(proxy)
+            connection, response = idle or await self._connect(proxy), None
             try:
                 try:
-                    await connection.begin("GET" if body is None else "POST", target, headers, body or b"")
+                    response = await connection.exchange(request)
                 except NetworkError:
                     if not idle:
                         raise
                     idle = None  # The server closed it while it was idle.
                     continue
                 self.reached = True
-                yield connection
+                yield response
                 return
             finally:
-                self._release(connection)
+                self._release(connection, response)
 
     def _take_idle(self) -> Connection | None:
         while self._idle:
@@ -133,10 +100,8 @@ class Client:
             idle.close()
         return None
 
-    def _release(self, connection: Connection) -> None:
-        parser = connection.parser
-        if parser.our_state is parser.their_state is h11.DONE and len(self._idle) < MAX_IDLE_CONNECTIONS:
-            parser.start_next_cycle()
+    def _release(self, connection: Connection, response: "Response | None") -> None:
+        if response and response.leaves_connection_usable and len(self._idle) < MAX_IDLE_CONNECTIONS:
             connection.last_used = time.time()
             self._idle.append(connection)
         else:
@@ -172,7 +137,7 @@ class Client:
         except ssl.SSLError as error:
             reason, permanent = f"TLS failed ({error.reason}); it may speak plain http", not self.reached
         except (OSError, UnicodeError) as error:
-            reason, permanent = _describe(error), False
+            reason, permanent = describe(error), False
         # What a warning names may be the cause.
         raise NetworkError(". ".join([reason + via, *self.warnings]), permanent)
 
@@ -181,10 +146,10 @@ class Client:
             self._idle.pop().close()
 
 
-def _describe(error: Exception) -> str:
-    if isinstance(error, ConnectionError) and error.errno:
-        return os.strerror(error.errno).lower()
-    # With several addresses for one name, asyncio joins their errors into one text.
-    if "Connect call failed" in str(error):
-        return "connection refused"
-    return str(error) or "the connection broke"
+def _request_head(method: str, target: str, headers: Mapping[str, str]) -> bytes:
+    lines = [f"{method} {target} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
+    for line in lines:
+        if not (line.isascii() and line.replace("\t", " ").isprintable()):
+            name = line.partition(" ")[0].rstrip(":")  # The value may be a key.
+            raise NetworkError(f"{name!r} of the request has a line break, or a character beyond ASCII", True)
+    return "\r\n".join([*lines, "", ""]).encode()
