@@ -66,6 +66,7 @@ def render():
     ]
     subcommands = [[f"`{s.name}`", s.help, f"`/{s.command}`"] for s in arguments.subcommands().values()]
     subcommands += [[f"`{name}`", about, ""] for name, (_, about) in arguments.SERVERS.items()]
+    subcommands.append([f"`{arguments.COMPLETION_WORD}`", arguments.COMPLETION_HELP, ""])
     commands = [
         [f"`{f'/{c.name} {c.hint}'.strip()}`" + "".join(f", `/{a}`" for a in c.aliases), c.help]
         for _, c in sorted(host.commands.items())

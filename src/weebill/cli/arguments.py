@@ -13,6 +13,7 @@ from weebill import __version__, features
 from weebill.app import Options
 from weebill.cli import claude_flags
 from weebill.config.layers import Layer
+from weebill.config.services import SERVICES
 from weebill.config.trust import Trust
 from weebill.core.errors import ConfigError
 from weebill.host import Flag, Subcommand
@@ -20,7 +21,13 @@ from weebill.plugins import Plugin, PluginLoader
 from weebill.system.paths import Paths
 
 FLAGS = [
-    Flag("--provider", "provider", "anthropic, openai, ollama, local, or another that doctor lists", "NAME"),
+    Flag(
+        "--provider",
+        "provider",
+        "anthropic, openai, ollama, local, or another that doctor lists",
+        "NAME",
+        choices=tuple(SERVICES),
+    ),
     Flag("--model", "model", "the model to use", "NAME"),
     Flag("--base-url", "base_url", "the provider's address", "URL"),
     Flag("--api-key", "api_key", "the provider's key", "KEY"),
@@ -43,7 +50,8 @@ FLAGS = [
     Flag("--setting-sources", "setting_sources", "which set-ups to read, of user,project,local", "LIST"),
     Flag("--offline", "offline", "start with no model, for the direct commands"),
 ]
-# Interfaces that take over the process. Each module has `async def serve(options, arguments) -> int`.
+# Interfaces that take over the process. Each module has `async def serve(options, arguments) -> int`,
+# and a `parser()` of those arguments.
 SERVERS = {
     "web": ("weebill.frontends.web", "use the agent in a browser"),
     "acp": ("weebill.frontends.acp", "serve an editor over the Agent Client Protocol"),
@@ -55,6 +63,8 @@ SERVERS = {
 }
 PROMPT_WORDS = ("run", "chat")  # Other agents need one of these before a prompt.
 HEADLESS_WORD = "exec"  # Codex's spelling of -p.
+COMPLETION_WORD = "completion"  # A subcommand only before a shell's name, so a prompt may begin with it.
+COMPLETION_HELP = "print a script that completes flags and subcommands in bash, zsh or fish"
 
 
 class Parser(argparse.ArgumentParser):

@@ -80,6 +80,12 @@ async def _dispatch(argv: list[str]) -> int:
         return code
     if name in (subcommands := cli.subcommands(line.plugins)):
         return await _subcommand(options, subcommands[name], words[1:] + line.literal, [], arguments.help)
+    if name == cli.COMPLETION_WORD and not line.literal:
+        from weebill.cli import completion
+
+        if completion.is_asked_for(words[1:]):
+            print(await completion.text(words[1:], line.plugins, arguments.help))
+            return 0
     if arguments.help:
         await _print_help(line)
         return 0
@@ -107,7 +113,8 @@ async def _print_help(line: cli.CommandLine) -> None:
         for warning in plugin.warnings():
             print(f"weebill: {printable(warning)}", file=sys.stderr)
     working = [plugin for plugin in line.plugins if not plugin.failure]
-    print(help.text(cli.parser(working, aliases=False)._actions, cli.listed_subcommands(working)))
+    listed = {cli.COMPLETION_WORD: cli.COMPLETION_HELP}
+    print(help.text(cli.parser(working, aliases=False)._actions, cli.listed_subcommands(working) | listed))
 
 
 def _refuse_near_subcommand(word: str, plugins: list[Plugin]) -> None:

@@ -97,6 +97,7 @@ class Flag(Struct):
     metavar: str = ""  # Without one, the flag takes no value and sets `const`.
     const: Any = True
     repeat: bool = False  # It can be given several times, and sets a list.
+    choices: tuple[str, ...] = ()  # Values for a shell to complete, where the setting's type names none.
 
 
 class Subcommand(Struct):

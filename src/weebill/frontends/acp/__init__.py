@@ -10,11 +10,15 @@ from weebill.app import Options
 from weebill.core.errors import ConfigError
 
 
-async def serve(options: Options, arguments: list[str]) -> int:
+def parser() -> argparse.ArgumentParser:
     about = "Serve an editor over the Agent Client Protocol. Flags such as --model hold for every session."
-    parser = argparse.ArgumentParser("weebill acp", description=about)
-    parser.add_argument("--setup", action="store_true", help="choose a model in this terminal, and exit")
-    parser.parse_args(arguments)
+    made = argparse.ArgumentParser("weebill acp", description=about)
+    made.add_argument("--setup", action="store_true", help="choose a model in this terminal, and exit")
+    return made
+
+
+async def serve(options: Options, arguments: list[str]) -> int:
+    parser().parse_args(arguments)
     if not all(stat.S_IFMT(os.fstat(fd).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK) for fd in (0, 1)):
         raise ConfigError("An editor starts this and talks to it through pipes. Add it there as an agent.")
     from acp import stdio_streams  # The SDK takes most of a second to import.

@@ -14,14 +14,18 @@ from weebill.frontends.stderr import report_event
 from weebill.system.paths import Paths
 
 
-async def serve(options: app.Options, arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(
+def parser() -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(
         "weebill mcp",
         description="Serve a folder's files over MCP, on stdio.",
         epilog="To manage the servers that Weebill uses: weebill mcp add|list|get|remove|login|logout",
     )
-    parser.add_argument("--root", metavar="DIR", help="the folder to serve (default: the current one)")
-    root = _root(options, parser.parse_args(arguments).root)
+    made.add_argument("--root", metavar="DIR", help="the folder to serve (default: the current one)")
+    return made
+
+
+async def serve(options: app.Options, arguments: list[str]) -> int:
+    root = _root(options, parser().parse_args(arguments).root)
     from weebill.frontends.mcp_server import server  # The SDK takes most of a second to import.
 
     output = sys.stdout.buffer

@@ -21,7 +21,7 @@ async def serve(options: app.Options, arguments: list[str]) -> int:
     from weebill.frontends.stderr import print_line
     from weebill.frontends.web.server import Server
 
-    chosen = _parse(arguments)
+    chosen = parser().parse_args(arguments)
     if sys.stdin and sys.stdin.isatty():
         host = await app.build_with_trust(options, "web", confirm_trust)
     else:
@@ -65,16 +65,16 @@ def add_command(host: Host, options: app.Options, server: Server | None = None) 
         return f"This session is live in the browser, for whoever has this link:\n{server.link}"
 
 
-def _parse(arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
+def parser() -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(
         "weebill web",
         description="Use the agent in a browser. The flags of `weebill --help` work here too.",
         allow_abbrev=False,
     )
-    parser.add_argument("--port", type=_port, metavar="N", help="listen on this port; 0 takes any free one")
-    parser.add_argument("--no-open", action="store_true", help="only print the link")
-    parser.add_argument("--resume", metavar="N|ID", help="go on with a session")
-    return parser.parse_args(arguments)
+    made.add_argument("--port", type=_port, metavar="N", help="listen on this port; 0 takes any free one")
+    made.add_argument("--no-open", action="store_true", help="only print the link")
+    made.add_argument("--resume", metavar="N|ID", help="go on with a session")
+    return made
 
 
 def _port(text: str) -> int:

@@ -27,7 +27,9 @@ Other flags of `weebill --help`, such as --model and --max-turns, hold for each 
 
 
 async def serve(options: app.Options, words: list[str]) -> int:
-    given = _parse(words)
+    given = parser().parse_args(words)
+    if not "".join(given.words).strip():
+        raise ConfigError('Give a prompt first, as in: weebill batch "Add a licence" --repos ~/src/*/')
     paths = Paths(options.workspace, options.env)
     verb, *rest = given.words
     if verb in ("apply", "show") and not given.repos and len(rest) <= 1:
@@ -56,15 +58,15 @@ async def serve(options: app.Options, words: list[str]) -> int:
     return report.summary(batch, given.json)
 
 
-def _parse(words: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
+def parser() -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(
         "weebill batch",
         USAGE,
         ABOUT,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    add = parser.add_argument
+    add = made.add_argument
     add("words", nargs="*", help=argparse.SUPPRESS)
     add(
         "--repos",
@@ -82,10 +84,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
     add("--fresh", action="store_true", help="forget this batch's results, and start again")
     add("--branch", metavar="NAME", help="with apply: the new branch")
     add("--json", action="store_true", help="print the result as JSON")
-    given = parser.parse_args(words)
-    if not "".join(given.words).strip():
-        raise ConfigError('Give a prompt first, as in: weebill batch "Add a licence" --repos ~/src/*/')
-    return given
+    return made
 
 
 def _count(text: str) -> int:

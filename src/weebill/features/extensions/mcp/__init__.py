@@ -66,7 +66,8 @@ def setup(host: Host) -> None:
     @host.command(
         "mcp",
         "Show, add or remove MCP servers, reconnect, or sign in",
-        hint="[NAME | add ... | remove NAME | reconnect [NAME] | login NAME | logout NAME]",
+        hint="[NAME | add [--scope SCOPE] [--transport TYPE] [--env VAR] [--header TEXT] ... | "
+        "remove NAME | reconnect [NAME] | login NAME | logout NAME]",
         choices=("add", "remove", "reconnect", "login", "logout"),
     )
     async def mcp(invocation: Invocation) -> Reply | str:

@@ -25,7 +25,15 @@ from weebill.workspace.launch import Launch
 if TYPE_CHECKING:
     from weebill.features.safety.sandbox.sandbox import Sandbox
 
-FLAGS = [Flag("--sandbox", "sandbox", "confine commands: auto-allow, regular or disabled", "MODE")]
+FLAGS = [
+    Flag(
+        "--sandbox",
+        "sandbox",
+        "confine commands: auto-allow, regular or disabled",
+        "MODE",
+        choices=tuple(MODES),
+    )
+]
 _HEAD_START = 0.5  # Seconds that start-up has to itself before auto mode tries the sandbox.
 _UNSANDBOXED = "Ask the user to rerun outside the sandbox what it blocked"
 
