@@ -64,7 +64,7 @@ def test_the_agent_works_under_its_rules_with_no_feature_at_all(cli, server, wor
     assert len(server.requests[0].body["tools"]) == 6
 
 
-# Who runs at each hook, first to last. The reasons are in core/stages.py.
+# Who runs at each hook, first to last. The reasons are in stages.py.
 ORDER = {
     "user_input": "first_run worktree prompt hooks mentions outside_changes",
     "prefix": "small_models host mcp host host host small_models rules",

@@ -7,7 +7,7 @@ import pytest
 import weebill
 from tests.harness import api_settings
 from tests.modelserver import call
-from weebill.core import events, stages, views
+from weebill.core import events, views
 
 
 def test_run_sync_continues_the_conversation(server, workspace):
@@ -61,7 +61,7 @@ assert weebill.stages.Gate and "weebill.app" not in sys.modules
 
 
 def test_every_event_view_and_stage_is_exported():
-    for public, home in ((weebill.events, events), (weebill.views, views), (weebill.stages, stages)):
+    for public, home in ((weebill.events, events), (weebill.views, views), (weebill.stages,) * 2):
         classes = [name for name, value in vars(home).items() if inspect.isclass(value) and name[0] != "_"]
         defined = {name for name in classes if getattr(home, name).__module__ == home.__name__}
         assert defined - {*public.__all__, *weebill.__all__} <= {"Bus", "Notify"}

@@ -8,10 +8,10 @@ from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Any
 
-from weebill.core import docstrings
 from weebill.core.errors import ConfigError
 from weebill.core.provider import ToolSpec
-from weebill.core.schema import Field, SchemaBuilder
+from weebill.schemas import docstrings
+from weebill.schemas.building import Field, SchemaBuilder
 
 
 class Signature:

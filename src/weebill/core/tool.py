@@ -18,9 +18,9 @@ from weebill.core.effects import Effect, FetchesUrl, ReadsPath, RunsCommand, Wri
 from weebill.core.errors import ToolError
 from weebill.core.messages import ToolResult
 from weebill.core.provider import ToolSpec
-from weebill.core.schema import Field, SchemaBuilder
 from weebill.core.signature import Signature
 from weebill.core.views import View
+from weebill.schemas.building import Field, SchemaBuilder
 
 if TYPE_CHECKING:
     from weebill.core.agent import Agent
@@ -159,7 +159,7 @@ class Tool:
 
     def check(self, arguments: Arguments) -> Arguments:
         """The arguments that the tool takes, in the types it declares."""
-        from weebill.core import values  # Not needed before the first request.
+        from weebill.schemas import values  # Not needed before the first request.
 
         checked = dict(arguments) if self._given else {}
         fields = {} if self._given else dict(self._signature.fields)
@@ -191,7 +191,7 @@ class Tool:
         return result
 
     async def _call_function(self, ctx: ToolContext) -> ToolResult:
-        from weebill.core import values
+        from weebill.schemas import values
 
         keywords = self.own_arguments(ctx.arguments)
         if self._given:

@@ -17,7 +17,6 @@ from weebill.core.hooks import Draft, Hook
 from weebill.core.messages import Message, ToolCall, ToolResult
 from weebill.core.policy import Mode, Policy, PolicyChanges
 from weebill.core.provider import Provider
-from weebill.core.stages import Close, Prefix
 from weebill.core.tool import Parameter, Proceed, Tool, ToolOptions
 from weebill.host import shown
 from weebill.host.commands import Command, CommandTable, Handler
@@ -30,6 +29,7 @@ from weebill.host.ui import UI, Interface
 from weebill.host.user_hooks import UserHooks
 from weebill.rules.enforcement import enforce
 from weebill.rules.rule_set import RuleSet
+from weebill.stages import Close, Prefix
 from weebill.system.paths import Paths
 from weebill.workspace.context import Context, Workspace
 from weebill.workspace.sessions import SessionStore

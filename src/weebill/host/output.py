@@ -13,13 +13,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from weebill.core import values
 from weebill.core.errors import ConfigError
 from weebill.core.events import Result
 from weebill.core.messages import Block, Message, note
 from weebill.core.policy import Narrowing
-from weebill.core.schema import schema_of
 from weebill.host.host import Host
+from weebill.schemas import values
+from weebill.schemas.building import schema_of
 
 MAX_RETRIES = 2
 MAX_PROBLEM = 1000  # Characters of a validation error that the model is shown.

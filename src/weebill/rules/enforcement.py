@@ -5,10 +5,10 @@ from pathlib import Path
 from weebill.core.agent import Agent
 from weebill.core.effects import Effect
 from weebill.core.hooks import Draft, Hooks
-from weebill.core.stages import Gate, Prefix
 from weebill.core.verdict import Verdict
 from weebill.rules import language
 from weebill.rules.rule_set import RuleSet
+from weebill.stages import Gate, Prefix
 from weebill.workspace.context import Access, Context, Workspace
 
 

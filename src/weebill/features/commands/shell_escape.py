@@ -7,9 +7,9 @@ from contextlib import nullcontext
 from weebill.core.errors import ConfigError
 from weebill.core.events import ToolEnded, ToolStarted
 from weebill.core.messages import Message, ToolCall, ToolResult, note
-from weebill.core.stages import Intercept
 from weebill.core.views import Plain
 from weebill.host import Host, Reply
+from weebill.stages import Intercept
 
 
 def setup(host: Host) -> None:

@@ -2,8 +2,8 @@
 
 from weebill.core.agent import Agent
 from weebill.core.messages import Message, note
-from weebill.core.stages import UserInput
 from weebill.host import Host
+from weebill.stages import UserInput
 from weebill.workspace.context import context_for
 
 MAX_NAMED = 20

@@ -6,8 +6,8 @@ import base64
 from weebill.core.errors import ToolError
 from weebill.core.hooks import Proceed
 from weebill.core.messages import Image, ToolResult
-from weebill.core.stages import AroundTool
 from weebill.host import Host
+from weebill.stages import AroundTool
 from weebill.workspace.context import Context
 
 MAX_IMAGES = 8

@@ -9,9 +9,9 @@ from weebill.config.settings import Section
 from weebill.core.agent import Agent
 from weebill.core.errors import OPEN_SETTINGS, Halt
 from weebill.core.messages import Message, Usage
-from weebill.core.stages import BeforeModel
 from weebill.core.views import Plain, Table, View
 from weebill.host import Flag, Host, Invocation, Reply
+from weebill.stages import BeforeModel
 
 FLAGS = [Flag("--max-cost", "max_cost", "stop once the session has cost this many US dollars", "USD")]
 SET_PRICE = 'Set input_price and output_price under [models."{}"].'

@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from weebill.core.events import Event, ToolEnded
-from weebill.core.stages import AroundFileChange, Close
 from weebill.core.tool import FileChange
 from weebill.formats.printable import visible
 from weebill.host import Host
+from weebill.stages import AroundFileChange, Close
 from weebill.workspace.context import Context
 
 MAX_BYTES = 2_000_000  # Of weebill.log; one older file of that size is kept beside it.

@@ -13,11 +13,11 @@ from weebill.core.events import Answer, Question
 from weebill.core.hooks import Proceed
 from weebill.core.messages import ToolCall, ToolResult
 from weebill.core.session import encode
-from weebill.core.stages import AroundTool
 from weebill.frontends.control.channel import Channel
 from weebill.host import Host
 from weebill.rules import claude_modes
 from weebill.rules.rule_set import KINDS, SESSION
+from weebill.stages import AroundTool
 from weebill.workspace.context import Context, context_for
 
 QUESTION_TOOL = "AskUserQuestion"  # Under this name, programs expect what is no approval of a call.

@@ -13,12 +13,12 @@ from weebill.core.hooks import Draft
 from weebill.core.messages import Image, ToolResult
 from weebill.core.provider import ToolSpec
 from weebill.core.session import encode
-from weebill.core.stages import Prefix
 from weebill.core.tool import Tool, ToolContext
 from weebill.core.verdict import Verdict
 from weebill.frontends.control.channel import Channel
 from weebill.host import Host
 from weebill.host.status import McpServerInfo
+from weebill.stages import Prefix
 
 CONNECT_SECONDS = 30
 MAX_NAME = 64

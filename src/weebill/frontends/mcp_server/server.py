@@ -13,11 +13,11 @@ from weebill.core.effects import ReadsPath, WritesPath
 from weebill.core.events import ToolEnded
 from weebill.core.hooks import Hook
 from weebill.core.messages import ToolCall, ToolResult
-from weebill.core.stages import Gate
 from weebill.core.tool import Tool
 from weebill.frontends.mcp_server.stdio import StdioTransport
 from weebill.frontends.mcp_server.tools import file_tools
 from weebill.host import Host
+from weebill.stages import Gate
 from weebill.workspace.confined import ConfinedFiles
 from weebill.workspace.context import Context
 

@@ -9,11 +9,11 @@ import uvicorn
 
 from weebill import app
 from weebill.core.errors import ConfigError
-from weebill.core.stages import Close
 from weebill.frontends.web import routes
 from weebill.frontends.web.guard import Guard
 from weebill.frontends.web.sessions import OpenSessions
 from weebill.host import Host
+from weebill.stages import Close
 from weebill.system.browser import open_browser
 
 ADDRESS = "127.0.0.1"

@@ -10,8 +10,8 @@ import os
 from weebill.core.agent import Agent
 from weebill.core.errors import Halt
 from weebill.core.messages import Usage
-from weebill.core.stages import BeforeModel
 from weebill.host import Host
+from weebill.stages import BeforeModel
 
 
 def setup(host: Host) -> None:

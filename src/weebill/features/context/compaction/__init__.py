@@ -12,10 +12,10 @@ from weebill.core.errors import WeebillError
 from weebill.core.events import CompactionTrigger, Notice
 from weebill.core.provider import ModelError
 from weebill.core.session import Session
-from weebill.core.stages import BeforeModel, OnModelError
 from weebill.features.context.compaction.meter import MAX_INEFFECTIVE, ContextMeter, Measurement
 from weebill.host import Host, Invocation, Reply
 from weebill.host.status import ContextUsage
+from weebill.stages import BeforeModel, OnModelError
 
 ESTIMATE_MARGIN = 1.2  # Input is set aside without asking the server only this far above the window.
 UNANSWERED = 16_000  # Tokens of input without a reply that `/compact` leaves whole.

@@ -8,10 +8,10 @@ from weebill.core.agent import Agent
 from weebill.core.effects import ReadsPath, WritesPath
 from weebill.core.hooks import Proceed
 from weebill.core.messages import Message, Text, ToolResult
-from weebill.core.stages import Prefix
 from weebill.features.context.instructions.loader import Loader, fit
 from weebill.features.context.instructions.report import report
 from weebill.host import Host, Invocation, Reply
+from weebill.stages import Prefix
 from weebill.workspace.context import Context
 
 MAX_CHARS = 60_000  # In the prefix. As much again may come from deeper folders.

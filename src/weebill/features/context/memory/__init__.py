@@ -16,9 +16,9 @@ from weebill.config.settings import Section
 from weebill.core.agent import Agent
 from weebill.core.errors import ConfigError, WeebillError, explain
 from weebill.core.events import MAIN, Event, TurnEnded, TurnStarted
-from weebill.core.stages import Prefix
 from weebill.host import Flag, Host, Invocation, Reply
 from weebill.host.commands import Handler
+from weebill.stages import Prefix
 from weebill.system.paths import Paths
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from pathlib import Path
 from weebill.config.settings import Section
 from weebill.core.agent import Agent
 from weebill.core.errors import ToolError, WeebillError
-from weebill.core.stages import Prefix, UserInput
 from weebill.host import Flag, Host
+from weebill.stages import Prefix, UserInput
 from weebill.workspace.context import context_for
 
 GIT_SECONDS = 2

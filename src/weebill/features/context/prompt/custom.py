@@ -2,8 +2,8 @@
 
 from weebill.core.agent import Agent
 from weebill.core.hooks import Draft
-from weebill.core.stages import Prefix
 from weebill.host import Host
+from weebill.stages import Prefix
 
 
 def attach(host: Host, replacement: str, addition: str) -> None:

@@ -4,8 +4,8 @@ import os
 from contextlib import suppress
 
 from weebill.core.errors import ConfigError
-from weebill.core.stages import Start
 from weebill.host import Flag, Host, Invocation, Reply, Subcommand
+from weebill.stages import Start
 
 HELP = "Add, list or remove plugins in Claude Code's format"
 FLAGS = [Flag("--plugin-dir", "plugin_dir", "load the Claude Code plugin in this folder", "DIR", repeat=True)]

@@ -12,13 +12,13 @@ from weebill.core.events import MAIN, Asked, Compacted, Event, TurnEnded
 from weebill.core.hooks import Proceed
 from weebill.core.messages import Message, ToolResult, note
 from weebill.core.session import encode
-from weebill.core.stages import AroundTool, Launcher, Rewrite, Stop, UserInput
 from weebill.core.verdict import Verdict
 from weebill.features.extensions.hooks.calls import call_fields, our_arguments, tool_response
 from weebill.features.extensions.hooks.config import HookConfig
 from weebill.features.extensions.hooks.env_file import EnvFile
 from weebill.features.extensions.hooks.runner import HookOutcome, HookRunner
 from weebill.host import Host
+from weebill.stages import AroundTool, Launcher, Rewrite, Stop, UserInput
 from weebill.workspace.context import Context
 
 MAX_CONTINUATIONS = 8  # Times that Stop hooks may send an agent back to work in one turn.

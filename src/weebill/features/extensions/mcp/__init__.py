@@ -11,8 +11,8 @@ from msgspec import Meta
 
 from weebill.config.project import project_folders, project_root
 from weebill.config.settings import Section
-from weebill.core.stages import Start
 from weebill.host import Check, Flag, Host, Invocation, Reply
+from weebill.stages import Start
 from weebill.system.paths import Paths
 
 if TYPE_CHECKING:

@@ -17,12 +17,12 @@ from weebill.core.agent import Agent
 from weebill.core.errors import ToolError
 from weebill.core.hooks import Draft
 from weebill.core.session import encode
-from weebill.core.stages import Rewrite
 from weebill.core.verdict import Verdict
 from weebill.features.extensions.mcp.arguments import decode_arguments
 from weebill.features.extensions.mcp.catalog import ServerTool, summary
 from weebill.features.extensions.mcp.schemas import is_portable
 from weebill.rules import language
+from weebill.stages import Rewrite
 from weebill.workspace.context import Context
 
 if TYPE_CHECKING:

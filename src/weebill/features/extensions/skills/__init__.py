@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from weebill.core.agent import Agent
 from weebill.core.errors import ConfigError, ToolError
-from weebill.core.stages import Rewrite, Start
 from weebill.core.views import Code, Plain, Table
 from weebill.features.extensions.skills.library import Skill, discover, find
 from weebill.host import Command, Host, Invocation, Reply
 from weebill.host.commands import EXIT_WORDS
 from weebill.host.listings import SEARCH_MARK
+from weebill.stages import Rewrite, Start
 from weebill.tools import names as tool_names
 from weebill.workspace.context import Context
 

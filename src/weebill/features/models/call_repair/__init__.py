@@ -7,9 +7,9 @@ from weebill.core.agent import Agent
 from weebill.core.hooks import Complete
 from weebill.core.messages import Message
 from weebill.core.provider import ModelError, Request
-from weebill.core.stages import AroundModel, OnModelError, Rewrite
 from weebill.core.tool import ToolContext
 from weebill.host import Host
+from weebill.stages import AroundModel, OnModelError, Rewrite
 
 
 def setup(host: Host) -> None:

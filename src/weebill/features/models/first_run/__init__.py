@@ -3,10 +3,10 @@
 from weebill.config.settings import Section
 from weebill.core.agent import Agent
 from weebill.core.messages import Message
-from weebill.core.stages import UserInput
 from weebill.host import Flag, Host, Invocation, Reply
 from weebill.providers.selection import guessed_provider
 from weebill.providers.settings import LocalSettings, SelectionSettings
+from weebill.stages import UserInput
 
 FLAGS = [Flag("--allow-download", "allow_download", "fetch a local model and its engine without asking")]
 

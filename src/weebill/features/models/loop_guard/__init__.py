@@ -15,8 +15,8 @@ from weebill.core.errors import Halt
 from weebill.core.hooks import Proceed
 from weebill.core.messages import Message, ToolResult, note
 from weebill.core.session import encode
-from weebill.core.stages import BeforeModel
 from weebill.host import Host
+from weebill.stages import BeforeModel
 from weebill.tools import names
 from weebill.workspace.context import Context
 

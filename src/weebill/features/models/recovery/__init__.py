@@ -10,10 +10,10 @@ from weebill.core.events import Notice, TextDelta, ThinkingDelta
 from weebill.core.hooks import Complete
 from weebill.core.messages import Message, Text, Thinking, note
 from weebill.core.provider import ModelError, Request
-from weebill.core.stages import AroundModel, BeforeModel, OnModelError, Stop
 from weebill.features.models.recovery.empty_replies import follows_results, nudge_once
 from weebill.formats.printable import printable
 from weebill.host import Host
+from weebill.stages import AroundModel, BeforeModel, OnModelError, Stop
 
 if TYPE_CHECKING:
     from weebill.features.models.recovery.search import Search

@@ -7,9 +7,9 @@ from weebill.core.agent import Agent
 from weebill.core.hooks import Complete, Draft
 from weebill.core.messages import Message
 from weebill.core.provider import Limits, Request
-from weebill.core.stages import AroundModel, BeforeModel, Prefix
 from weebill.core.views import Span
 from weebill.host import Flag, Host
+from weebill.stages import AroundModel, BeforeModel, Prefix
 
 FLAGS = [Flag("--profile", "profile", "auto, lean (for small models) or full", "NAME")]
 

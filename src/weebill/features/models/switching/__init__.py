@@ -5,10 +5,10 @@ from weebill.core.agent import Agent
 from weebill.core.errors import ConfigError
 from weebill.core.events import Event, ModelChanged, Notice, TurnEnded
 from weebill.core.provider import ModelError, Provider
-from weebill.core.stages import BeforeModel
 from weebill.host import Check, Flag, Host, Invocation, Reply
 from weebill.providers.resolution import OFFLINE_MESSAGE
 from weebill.providers.settings import SelectionSettings
+from weebill.stages import BeforeModel
 
 FLAGS = [Flag("--fallback-model", "fallback_model", "a model for when the first is unavailable", "NAME")]
 UNAVAILABLE = ("busy", "quota", "network", "stalled", "empty", "not_found")

@@ -12,12 +12,12 @@ from weebill.core.effects import Effect, RunsCommand, WritesPath
 from weebill.core.events import MAIN, Asked, Event, ModeChanged, ToolEnded, TurnEnded
 from weebill.core.hooks import Proceed
 from weebill.core.messages import Message, ToolResult
-from weebill.core.stages import Gate, Rewrite, Stop
 from weebill.core.verdict import Verdict
 from weebill.core.views import Line, Span
 from weebill.features.safety.sandbox import notes
 from weebill.features.safety.sandbox.config import MODES, SandboxConfig
 from weebill.host import Check, Flag, Host, Invocation, Reply
+from weebill.stages import Gate, Rewrite, Stop
 from weebill.tools import names
 from weebill.workspace.context import Access, Context
 from weebill.workspace.launch import Launch

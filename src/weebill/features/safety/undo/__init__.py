@@ -10,12 +10,12 @@ from weebill.core.effects import Effect, RunsCommand
 from weebill.core.events import Event, RequestStarted
 from weebill.core.hooks import Proceed
 from weebill.core.messages import ToolResult
-from weebill.core.stages import AroundFileChange, AroundTool, Close, Gate
 from weebill.core.tool import FileChange
 from weebill.core.verdict import Verdict
 from weebill.features.safety.undo.service import JournalService
 from weebill.features.safety.undo.settings import UndoSettings
 from weebill.host import Command, Host, Invocation, Reply, Subcommand
+from weebill.stages import AroundFileChange, AroundTool, Close, Gate
 from weebill.workspace.context import Context
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from weebill.config.settings import Section
 from weebill.core.agent import Agent
 from weebill.core.hooks import Proceed
 from weebill.core.messages import ToolResult
-from weebill.core.stages import AroundTool, BeforeModel
 from weebill.core.views import Span
 from weebill.host import Host
+from weebill.stages import AroundTool, BeforeModel
 from weebill.tools import names
 from weebill.workspace.context import Context
 

@@ -10,11 +10,11 @@ from weebill.core.agent import Agent
 from weebill.core.effects import Effect, RunsCommand
 from weebill.core.events import MAIN, Event, TurnEnded
 from weebill.core.messages import Message, ToolResult
-from weebill.core.stages import Gate, Stop
 from weebill.core.tool import Arguments, Proceed
 from weebill.core.verdict import Verdict
 from weebill.core.views import Code, Line, Plain, Span, View
 from weebill.host import Host, Invocation, Reply
+from weebill.stages import Gate, Stop
 from weebill.tools import names
 from weebill.workspace.context import Context
 

@@ -5,11 +5,11 @@ import re
 from weebill.core.agent import Agent
 from weebill.core.effects import Effect, WritesPath
 from weebill.core.messages import ToolResult
-from weebill.core.stages import Rewrite
 from weebill.core.tool import Arguments
 from weebill.core.views import View
 from weebill.host import Host
 from weebill.rules import language
+from weebill.stages import Rewrite
 from weebill.tools import names
 from weebill.workspace.context import Context
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from weebill.config.settings import Section
 from weebill.core.effects import Effect, RunsCommand
 from weebill.core.events import Event, RequestStarted
-from weebill.core.stages import Gate, Launcher
 from weebill.core.verdict import Verdict
 from weebill.host import Host
+from weebill.stages import Gate, Launcher
 from weebill.tools import names
 from weebill.workspace.context import Context
 from weebill.workspace.launch import Launch

@@ -14,11 +14,11 @@ from weebill.core.events import MAIN, Event, Result, ToolStarted, TurnEnded, Tur
 from weebill.core.hooks import Complete, Proceed
 from weebill.core.messages import Message, ToolResult
 from weebill.core.provider import Request
-from weebill.core.stages import AroundModel, Stop
 from weebill.core.views import Line, Span
 from weebill.features.work.verify.settings import VerifySettings, models_of_attempts
 from weebill.host import Flag, Host, Invocation, Reply, Subcommand
 from weebill.host.hooks import RunTurn
+from weebill.stages import AroundModel, Stop
 from weebill.workspace.context import Context
 
 if TYPE_CHECKING:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from weebill.config.settings import Section
 from weebill.core.events import Event, FilesRestored
-from weebill.core.stages import BeforeModel, Gate, Intercept, SessionStart, UserInput
 from weebill.core.views import Span
 from weebill.features.work.worktree.isolation import Isolation
 from weebill.host import Flag, Host, Invocation, Reply
+from weebill.stages import BeforeModel, Gate, Intercept, SessionStart, UserInput
 
 FLAGS = [Flag("--worktree", "worktree", "work in a git worktree of this name, until you merge it", "NAME")]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from weebill.core.schema import fields_of, is_dataclass, is_pydantic_model, is_union
+from weebill.schemas.building import fields_of, is_dataclass, is_pydantic_model, is_union
 
 
 def convert(value: Any, hint: Any, strict: bool) -> Any:

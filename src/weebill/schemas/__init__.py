@@ -1,0 +1,1 @@
+"""Between Python types and JSON: schemas, checked values, and descriptions from docstrings."""
