@@ -3,7 +3,9 @@
 python -m benchmarks.auto_mode [--runs N]
 
 The command is a whole Bash call, from the gate to its result, in a repository of 1,000 files and a home with
-the usual credentials and caches. The two sides take turns. It fails if a command takes too long.
+the usual credentials and caches. It is timed after a pause, as when a model has answered, and back to back,
+where the next sandbox is ready in time only if a second core can start it.
+It fails if a command takes too long.
 """
 
 import argparse
@@ -23,6 +25,8 @@ from weebill.core.messages import ToolCall
 COMMAND = "touch a"  # Undo does not look around a command that only reads.
 MAX_ADDED_MS = 15
 FILES = 1000
+PAUSES = {"after a pause": 0.1, "back to back": 0}  # Seconds.
+ROUNDS = 3  # The two sides take turns this often.
 HOME = (".ssh/id", ".aws/credentials", ".config/gh/hosts.yml", ".gitconfig", ".bashrc", ".npm/a", ".cache/a")
 
 
@@ -31,17 +35,28 @@ async def command_milliseconds(workspace, env, runs):
     for name, settings in (("unconfined", {"auto_approve": True}), ("auto", {"mode": "auto"})):
         flags = Layer("flags", "flags", {"offline": True, **settings})
         hosts[name] = app.build(app.Options(workspace=workspace / name, env=env, flags=flags), "headless")
-    taken = {name: [] for name in hosts}
-    for _ in range(runs + 1):
-        for name, host in hosts.items():
-            ctx = host.agent.context(host.agent, ToolCall("1", "Bash", {"command": COMMAND}))
-            began = time.perf_counter()
-            result = await gate.execute(ctx)
-            taken[name].append((time.perf_counter() - began) * 1000)
-            assert result.status == "ok" and (ctx.sandbox == "inside") == (name == "auto"), result.text
+    figures = {}
+    for pace, pause in PAUSES.items():
+        taken = {name: [] for name in hosts}
+        for name in [*hosts] * ROUNDS:
+            times = [await one_command(hosts[name], pause) for _ in range(runs // ROUNDS + 1)]
+            taken[name] += times[1:]
+            await asyncio.sleep(0.1)  # What one side still does must not slow the other.
+        figures[f"`{COMMAND}` {pace}"] = {name: statistics.median(times) for name, times in taken.items()}
     for host in hosts.values():
         await host.runner.close()
-    return {name: statistics.median(times[1:]) for name, times in taken.items()}
+    return figures
+
+
+async def one_command(host, pause):
+    await asyncio.sleep(pause)
+    ctx = host.agent.context(host.agent, ToolCall("1", "Bash", {"command": COMMAND}))
+    began = time.perf_counter()
+    result = await gate.execute(ctx)
+    taken = time.perf_counter() - began
+    assert result.status == "ok", result.text
+    assert (ctx.sandbox == "inside") == (host.agent.policy.mode == "auto")
+    return taken * 1000
 
 
 def fill(folder, names):
@@ -56,17 +71,17 @@ def main(runs):
         for name in ("unconfined", "auto"):
             fill(workspace / name, ["AGENTS.md", *(f"src/{n % 50}/{n}.py" for n in range(FILES))])
             subprocess.run(["git", "init", "-q"], cwd=workspace / name, env=env, check=True)
-        command = asyncio.run(command_milliseconds(workspace, env, runs))
+        commands = asyncio.run(command_milliseconds(workspace, env, runs))
 
         def first_request(*flags):
             return lambda: 1000 * turn([WEEBILL, *flags, "-p"], workspace / "auto", env, [])[0]
 
         start = medians({"unconfined": first_request(), "auto": first_request("--mode=auto")}, runs // 3)
     print(f"{machine()}\n\n{'ms, median':24}{'unconfined':>12}{'auto':>8}{'added':>8}")
-    for name, taken in ((f"`{COMMAND}`", command), ("to the first request", start)):
+    for name, taken in (*commands.items(), ("to the first request", start)):
         plain, auto = taken["unconfined"], taken["auto"]
         print(f"{name:24}{plain:12.1f}{auto:8.1f}{auto - plain:8.1f}")
-    if command["auto"] - command["unconfined"] > MAX_ADDED_MS:
+    if any(taken["auto"] - taken["unconfined"] > MAX_ADDED_MS for taken in commands.values()):
         raise SystemExit(f"Auto mode adds over {MAX_ADDED_MS} ms to a command.")
 
 

@@ -21,6 +21,10 @@ DRAIN_SECONDS = 0.05  # How long to read on after the exit, when something else 
 Sink = Callable[[bytes], object]
 
 
+def discard(data: bytes) -> None:
+    """A sink for output that nobody reads."""
+
+
 class Process(asyncio.SubprocessProtocol):
     """A child process whose output goes to callbacks. Make one with `start`; always finish with `stop`."""
 
@@ -43,9 +47,10 @@ class Process(asyncio.SubprocessProtocol):
         input: bytes | None = None,
         pass_fds: Sequence[int] = (),
         terminal: int | None = None,  # A descriptor to be its stdout, which the caller reads for itself.
+        input_later: bool = False,  # It waits for `send_input`.
     ) -> Process:
         self = cls(stdout, stderr)
-        stdin = subprocess.DEVNULL if input is None else subprocess.PIPE
+        stdin = subprocess.DEVNULL if input is None and not input_later else subprocess.PIPE
         options: dict[str, Any] = {"cwd": cwd, "env": dict(env), "pass_fds": pass_fds, **DETACHED}
         if terminal is not None:
             options["stdout"] = terminal
@@ -67,10 +72,14 @@ class Process(asyncio.SubprocessProtocol):
                 raise ToolError("The command is too long to start. Put it in a file and run that.") from None
             raise
         if input is not None:
-            pipe = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
-            pipe.write(input)
-            pipe.close()
+            self.send_input(input)
         return self
+
+    def send_input(self, data: bytes) -> None:
+        """All that it gets."""
+        pipe = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+        pipe.write(data)
+        pipe.close()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
@@ -111,7 +120,7 @@ class Process(asyncio.SubprocessProtocol):
 
     def release(self) -> None:
         """Instead of `stop`, once it has exited: leave its descendants running, and discard their output."""
-        self.sinks = dict.fromkeys((1, 2), lambda data: None)
+        self.sinks = dict.fromkeys((1, 2), discard)
         self.tree.release()
         self._stopping = asyncio.ensure_future(self.drained.wait())
         self._stopping.add_done_callback(lambda _: self._transport.close())

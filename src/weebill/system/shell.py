@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 import sys
 from collections.abc import Mapping
 from functools import lru_cache
@@ -58,6 +59,7 @@ for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
     signal.signal(number, signal.SIG_DFL)
 os.execv(sys.argv[1], sys.argv[1:])
 """
+MAX_SENT_LATER = 30_000  # Characters of a command. Any such would also fit in an argument.
 MAX_REPORT = 4_000_000  # Bytes. A longer one is dropped.
 MAX_REPORTS = 20  # Different names.
 _POWERSHELL = (
@@ -124,6 +126,20 @@ def reporting_argv(command: str, env: Mapping[str, str], terminal: bool = False)
     )
     argv = [_find_shell(env.get("PATH")), "-c", script, name, command]
     return [sys.executable, "-I", "-S", "-c", _TAKE_TERMINAL, *argv] if terminal else argv
+
+
+def can_send_later(command: str, env: Mapping[str, str], shell_env: Mapping[str, str]) -> bool:
+    """Whether it makes no difference if the shell starts before the command, with `shell_env`."""
+    fits = len(command) <= MAX_SENT_LATER and not re.search("[\0\ud800-\udfff]", command)
+    return fits and shell_name(env) == "bash" and "BASH_ENV" not in shell_env
+
+
+def reporting_input(prelude: str, command: str | None = None) -> bytes:
+    """The stdin for `reporting_argv`. `command` is for a shell that was started without its own."""
+    if command is not None:  # In ASCII, which bash reads the same in every locale.
+        escaped = re.sub(rb"[^\w ./-]", lambda byte: b"\\x%02x" % ord(byte[0]), os.fsencode(command))
+        prelude = f"SECONDS=0 __command=$'{escaped.decode()}'\n{prelude}"
+    return os.fsencode(f"\n{prelude}")
 
 
 class Reports:

@@ -118,6 +118,18 @@ def _copy_attributes(source: Path, old: os.stat_result, target: Path) -> None:
     os.chmod(target, stat.S_IMODE(old.st_mode))
 
 
+def remove_tree(folder: Path) -> None:
+    """As much of it as can be removed, also where its folders are read-only, as Go makes them."""
+    import shutil
+
+    for parent, names, _ in os.walk(folder):
+        for path in (os.path.join(parent, name) for name in names):
+            with suppress(OSError):
+                if not os.path.islink(path):
+                    os.chmod(path, stat.S_IRWXU)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 @contextmanager
 def locked(lock: Path) -> Iterator[None]:
     """Hold the lock file, against other processes and threads. It is released if its holder dies."""

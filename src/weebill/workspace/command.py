@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 from msgspec import Struct
 
 from weebill.system.process import Process
-from weebill.system.shell import UNATTENDED, Reports, reporting_argv
+from weebill.system.shell import UNATTENDED, Reports, reporting_argv, reporting_input
 from weebill.workspace.launch import Launch
 from weebill.workspace.output import BoundedOutput, clean
 
@@ -105,21 +104,29 @@ class RunningCommand:
         try:
             for launcher in ctx.workspace.launchers:
                 await launcher(ctx, launch)
-            self.process = await Process.start(
-                launch.argv,
-                launch.cwd,
-                launch.env,
-                self.receive,
-                self._on_stderr,
-                os.fsencode(f"\n{launch.prelude}"),
-                launch.pass_fds,
-                terminal.open(self) if terminal else None,
-            )
+            self.process = await self._start_process()
         except BaseException:
             self._clean_up()
             raise
         ctx.workspace.commands.add(self)
         return self
+
+    async def _start_process(self) -> Process:
+        launch = self.launch
+        if launch.take_spare and (spare := launch.take_spare(launch)):
+            spare.sinks = {1: self.receive, 2: self._on_stderr}
+            spare.send_input(reporting_input(launch.prelude, launch.command))
+            return spare
+        return await Process.start(
+            launch.argv,
+            launch.cwd,
+            launch.env,
+            self.receive,
+            self._on_stderr,
+            reporting_input(launch.prelude),
+            launch.pass_fds,
+            self.terminal.open(self) if self.terminal else None,
+        )
 
     def receive(self, data: bytes) -> None:
         """Take output."""

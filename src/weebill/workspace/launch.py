@@ -1,11 +1,17 @@
 """A shell command as it is about to start, which features may still change."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
 from weebill.workspace.user_wait import UserWait
+
+if TYPE_CHECKING:
+    from weebill.system.process import Process
 
 
 class Launch(Struct):
@@ -23,3 +29,5 @@ class Launch(Struct):
     # Each gets the shell's reports, if the folder that it ended in carries over, and gives lines to add.
     on_reports: list[Callable[[dict[str, bytes]], list[str]]] = []
     notes: list[str] = []  # Lines to add to the result.
+    # Given the final launch, it may have a shell that was started ahead, and waits for the command.
+    take_spare: Callable[[Launch], Process | None] | None = None

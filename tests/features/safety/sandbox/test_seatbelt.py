@@ -60,4 +60,4 @@ async def test_it_is_not_used_unless_it_proves_that_it_confines(
     backend = Seatbelt((await make_host()).host.settings, str(tmp_path / "stubs/sandbox-exec"))
     with pytest.raises(SandboxUnavailable, match=said):
         await backend.start()
-    backend.close()
+    await backend.close()

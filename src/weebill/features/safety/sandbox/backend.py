@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from weebill.features.safety.sandbox.temp import SharedTemp
 
 PROBE_SECONDS = 20
-TEMP_PREFIX = "weebill-sandbox-"
 
 
 class Confinement(Struct):
@@ -56,12 +55,12 @@ class Backend(Protocol):
         """Whether one command can reach a server that another started."""
 
     async def start(self) -> None:
-        """Prove that it works here, or raise Unavailable."""
+        """Prove that it works here, or raise SandboxUnavailable."""
 
     def wrap(self, launch: Launch, confinement: Confinement) -> None:
         """Change the launch in place. It is called in a thread."""
 
-    def close(self) -> None: ...
+    async def close(self) -> None: ...
 
 
 def within(path: Path, folders: Iterable[Path]) -> bool:

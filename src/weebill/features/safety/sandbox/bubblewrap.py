@@ -3,20 +3,21 @@
 import asyncio
 import os
 import re
-import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from weebill.config.settings import Settings
 from weebill.features.safety.sandbox.backend import (
     PROBE_SECONDS,
-    TEMP_PREFIX,
     Confinement,
     SandboxUnavailable,
     find_program,
     within,
 )
+from weebill.features.safety.sandbox.run_folder import ISOLATED, SHARED, RunFolder
+from weebill.features.safety.sandbox.spare import Spares
 from weebill.features.safety.sandbox.temp import SharedTemp
 from weebill.system.process import run_program
 from weebill.workspace.launch import Launch
@@ -50,8 +51,9 @@ class Bubblewrap:
         self._program = find_program("bwrap", self._env, self._workspace)
         # A process that can mount needs no user namespace, and in one a container refuses a new /proc.
         self._user_namespace = [] if _can_mount() else ["--unshare-user"]
-        self._temp: tempfile.TemporaryDirectory[str] | None = None
+        self._run_folder: RunFolder | None = None
         self._namespaces: list[int] = []
+        self._spares = Spares(self._env)
         self.enter_network: list[str] = []
 
     @property
@@ -62,9 +64,9 @@ class Bubblewrap:
         if not self._program:
             raise SandboxUnavailable("bubblewrap (bwrap) is not installed.", _FIX_INSTALL)
         try:
-            self._temp = tempfile.TemporaryDirectory(prefix=TEMP_PREFIX, ignore_cleanup_errors=True)
-            self.folder = Path(os.path.realpath(self._temp.name))
-            self.temp = SharedTemp(self.folder / "shared")
+            self._run_folder = RunFolder()
+            self.folder = self._run_folder.path
+            self.temp = SharedTemp(self.folder / SHARED)
             self.temp.folder.mkdir()
             (self.folder / _CLOSED).mkdir(mode=0)
             with suppress(OSError, ValueError):
@@ -120,7 +122,7 @@ class Bubblewrap:
         return " ".join(result.err.split())[:300] or f"exit code {result.code}"
 
     def wrap(self, launch: Launch, confinement: Confinement) -> None:
-        temp = self.folder / "alone" if confinement.isolated else self.temp.folder
+        temp = self.folder / ISOLATED if confinement.isolated else self.temp.folder
         temp.mkdir(parents=True, exist_ok=True)
         if within(self.folder, confinement.writable):
             # Or a command could swap what the next one gets as /tmp.
@@ -137,15 +139,18 @@ class Bubblewrap:
         restored = _paths_to_restore(needed)
         if not confinement.isolated:
             self.temp.mounted.update(path.name for path in restored if path.parent == _TMP)
-        argv += [*_mounts(confinement, temp, needed, restored), "--chdir", str(launch.cwd)]
-        launch.argv = [*argv, *_FIRST_PROCESS, *launch.argv]
+        layout = [*_mounts(confinement, temp, needed, restored), "--chdir", str(launch.cwd)]
+        wrapper = [*argv, *layout, *_FIRST_PROCESS]
+        launch.argv = [*wrapper, *launch.argv]
+        launch.take_spare = partial(self._spares.take, wrapper, sorted(set(filter(os.path.isabs, layout))))
         launch.env["TMPDIR"] = str(_TMP)
 
-    def close(self) -> None:
+    async def close(self) -> None:
+        await self._spares.close()
         while self._namespaces:
             os.close(self._namespaces.pop())
-        if self._temp:
-            self._temp.cleanup()
+        if self._run_folder:
+            await asyncio.to_thread(self._run_folder.remove)
 
 
 def _can_mount() -> bool:

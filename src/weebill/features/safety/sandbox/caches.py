@@ -6,7 +6,6 @@ nothing that a command puts in one is run outside the sandbox or installed elsew
 
 import os
 import re
-import shutil
 import time
 from contextlib import suppress
 from itertools import filterfalse
@@ -17,6 +16,7 @@ from msgspec import Struct
 from weebill.config.project import project_root
 from weebill.features.safety.sandbox.backend import Confinement, within
 from weebill.system.paths import Paths
+from weebill.system.storage import remove_tree
 from weebill.workspace.launch import Launch
 
 FOLDER = "sandbox-caches"
@@ -128,6 +128,4 @@ class Caches:
         with suppress(OSError):
             for folder in self.folder.parent.iterdir():
                 if time.time() - folder.stat().st_mtime > UNUSED_DAYS * 86_400:
-                    for inner, _, _ in os.walk(folder):  # Go makes its folders read-only.
-                        os.chmod(inner, 0o700)
-                    shutil.rmtree(folder, ignore_errors=True)
+                    remove_tree(folder)

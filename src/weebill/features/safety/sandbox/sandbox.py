@@ -70,7 +70,7 @@ class Sandbox:
             await self.backend.start()
         except SandboxUnavailable as problem:
             if self.backend:
-                self.backend.close()
+                await self.backend.close()
             return problem
         if network := self._network():
             await network.prepare()
@@ -92,7 +92,7 @@ class Sandbox:
         if self._start_task and not await self._start_task and self.backend:
             if self.network:
                 await self.network.close()
-            await asyncio.to_thread(self.backend.close)
+            await self.backend.close()
 
     @property
     def known_broken(self) -> bool:

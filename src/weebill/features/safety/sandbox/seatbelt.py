@@ -1,20 +1,20 @@
 """The back end for macOS. It has not been run there, so it proves at every start that it confines."""
 
+import asyncio
 import os
 import socket
 import sys
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from weebill.config.settings import Settings
 from weebill.features.safety.sandbox.backend import (
     PROBE_SECONDS,
-    TEMP_PREFIX,
     Confinement,
     SandboxUnavailable,
     within,
 )
+from weebill.features.safety.sandbox.run_folder import ISOLATED, SHARED, RunFolder
 from weebill.features.safety.sandbox.temp import TMP, SharedTemp
 from weebill.system.process import run_program
 from weebill.workspace.launch import Launch
@@ -77,12 +77,12 @@ class Seatbelt:
         self.enter_network: list[str] = []
         self._env = settings.child_env()
         self._program = program
-        self._temp: tempfile.TemporaryDirectory[str] | None = None
+        self._run_folder: RunFolder | None = None
 
     async def start(self) -> None:
         try:
-            self._temp = tempfile.TemporaryDirectory(prefix=TEMP_PREFIX, ignore_cleanup_errors=True)
-            self.folder = Path(os.path.realpath(self._temp.name))
+            self._run_folder = RunFolder()
+            self.folder = self._run_folder.path
             # There are no mounts, so commands get the real /tmp, less what is in it already.
             self.temp = SharedTemp(Path(os.path.realpath(TMP)), frozenset(os.listdir(TMP)))
             failure = await self._check()
@@ -107,14 +107,14 @@ class Seatbelt:
         return f"a command could {', '.join(done[1:])}" if done[1:] else ""
 
     def wrap(self, launch: Launch, confinement: Confinement) -> None:
-        own = self.folder / ("alone" if confinement.isolated else "shared")
+        own = self.folder / (ISOLATED if confinement.isolated else SHARED)
         own.mkdir(exist_ok=True)
         launch.argv = [self._program, "-p", profile(confinement, own, self.temp), "--", *launch.argv]
         launch.env["TMPDIR"] = str(own)
 
-    def close(self) -> None:
-        if self._temp:
-            self._temp.cleanup()
+    async def close(self) -> None:
+        if self._run_folder:
+            await asyncio.to_thread(self._run_folder.remove)
 
 
 def profile(confinement: Confinement, own: Path, temp: SharedTemp) -> str:

@@ -11,7 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from weebill.features.safety.sandbox.backend import TEMP_PREFIX, Confinement
+from weebill.features.safety.sandbox.backend import Confinement
+from weebill.features.safety.sandbox.run_folder import PREFIX
 from weebill.workspace.launch import Launch
 
 TMP = Path("/tmp")
@@ -60,7 +61,7 @@ class SharedTemp:
         confinement.keep_readable += [TMP / name for name in self.mounted]
         for name in set(_NAMED.findall(command)) - self.mounted:
             path = TMP / name
-            if path.is_symlink() or self._is_own(name) or name.startswith(TEMP_PREFIX) or not may_read(path):
+            if path.is_symlink() or self._is_own(name) or name.startswith(PREFIX) or not may_read(path):
                 continue
             with suppress(OSError):
                 if path.is_file() and path.stat().st_size <= MAX_COPIED:

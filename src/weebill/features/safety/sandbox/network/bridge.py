@@ -16,7 +16,7 @@ from pathlib import Path
 
 from weebill.features.safety.sandbox.network.hosts import parse_address
 from weebill.features.safety.sandbox.network.streams import LOOPBACK
-from weebill.system.process import Process
+from weebill.system.process import Process, discard
 
 ANSWER_SECONDS = 20
 _LISTENING = "0A"  # In /proc/net/tcp.
@@ -52,7 +52,7 @@ class Bridge:
         with theirs:
             kept = theirs.fileno()
             argv = [*self._enter_network, sys.executable, "-I", "-S", str(script), str(kept)]
-            self._process = await Process.start(argv, "/", self._env, _discard, _discard, pass_fds=[kept])
+            self._process = await Process.start(argv, "/", self._env, discard, discard, pass_fds=[kept])
 
     def _request(self, family: socket.AddressFamily) -> socket.socket:
         assert self._channel
@@ -105,7 +105,3 @@ def _address(family: socket.AddressFamily, digits: str) -> str:
     if not any(packed):
         return LOOPBACK[family]
     return str(parse_address(socket.inet_ntop(family, packed)))
-
-
-def _discard(data: bytes) -> None:
-    pass

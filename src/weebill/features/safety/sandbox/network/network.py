@@ -55,7 +55,8 @@ class Network:
         self._upstream = Upstream(host.settings.env, resolve)
         self._expects_local_registry: bool | None = None
         self._connections: set[asyncio.Task[None]] = set()
-        self._usual_port = 0  # Of the proxies. A command may keep it in a variable or a file for later ones.
+        # The proxies' ports are used again, since a command may keep one in a variable or a file.
+        self._proxy_ports: dict[int, bool] = {}  # Whether each is free, the oldest first.
         self._ports: Ports | None = None
         if self._bridge:
             self._ports = Ports(self._bridge, self._connections, self.access.host_ports, self._port_problem)
@@ -91,15 +92,17 @@ class Network:
         opener = partial(self._open, requester)
         listener = Listener(lambda client: proxy.serve(client, opener), self._connections)
         launch.cleanups.append(listener.close)
+        port = next((port for port, is_free in self._proxy_ports.items() if is_free), 0)
         try:
             if self._ports:
                 launch.cleanups.append(partial(self._ports.command_ended, listener))
-                await self._ports.command_started(listener, self._usual_port)
+                await self._ports.command_started(listener, port)
             else:
-                await listener.open_any(own_socket, self._usual_port)
+                await listener.open_any(own_socket, port)
         except OSError as error:
             raise ToolError(f"It was not run, since the sandbox's proxy cannot start: {error}.") from None
-        self._usual_port = self._usual_port or listener.port
+        self._proxy_ports[listener.port] = False
+        launch.cleanups.append(lambda: self._proxy_ports.update({listener.port: True}))
         point_at_proxy(launch.env, listener.port)
         confinement.ports = [listener.port, *sorted(self.access.host_ports())]
         confinement.keep_readable += certificate_files(launch.env)
