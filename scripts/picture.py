@@ -1,8 +1,9 @@
 """Make docs/images/terminal.png: the real program on a pseudo-terminal, with a scripted model.
 
-Run it from the checkout as `python -m scripts.picture`. It needs the DejaVu fonts.
+Run it from the checkout as `python -m scripts.picture`. It needs bubblewrap and the DejaVu fonts.
 """
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -15,27 +16,9 @@ from tests.terminal import Terminal
 NAMES = ["default", "red", "green", "brown", "blue", "magenta", "cyan", "brightblue", "ground"]
 DARK = ["d8dce4", "f0717a", "8fcf7a", "e5c07b", "5c9fe8", "c98be0", "56c2cc", "7db7ff", "16181d"]
 LIGHT = ["24292f", "cf222e", "1a7f37", "9a6700", "0550ae", "8250df", "1b7c83", "218bff", "ffffff"]
-CART = '''def total(prices, discount=0):
-    """The sum in cents, less a discount in percent."""
-    subtotal = sum(prices)
-    return subtotal - discount
-'''
-TEST = """import unittest
-
-from cart import total
-
-
-class Cart(unittest.TestCase):
-    def test_discount(self):
-        self.assertEqual(total([1500, 500], discount=10), 1800)
-"""
-FIX = "    return round(subtotal * (100 - discount) / 100)"
-ANSWER = """The test passes now. `total` took the discount as **cents**, where its callers mean percent:
-
-```python
-total([1500, 500], discount=10)  # was 1990, now 1800
-```
-"""
+SHOP = Path(__file__).parent.parent / "examples/shop"
+FIX = "round(subtotal * (100 - discount) / 100)"
+ANSWER = "`total` took the discount as **cents**, where its callers mean percent. It now gives 1800."
 
 
 def draw(screen, light=False, size=24):
@@ -80,23 +63,21 @@ def draw(screen, light=False, size=24):
 
 def main(target):
     with scratch() as (_, env), ModelServer() as server:
-        shop = Path(env["HOME"], "shop")
-        shop.mkdir()
-        (shop / "cart.py").write_text(CART)
-        (shop / "test_cart.py").write_text(TEST)
+        shop = shutil.copytree(SHOP, Path(env["HOME"], "shop"))
         server.script(
-            [call("Read", file_path="test_cart.py"), call("Read", file_path="cart.py")],
-            call("Edit", file_path="cart.py", old_string=CART.splitlines()[-1], new_string=FIX),
-            call("Bash", command="python3 -m unittest -q"),
+            call("Bash", command="python3 -m unittest 2>&1 | grep Error"),
+            call("Read", file_path="cart.py"),
+            call("Edit", file_path="cart.py", old_string="subtotal - discount", new_string=FIX),
             Reply(ANSWER),
         )
         env = served(env, server) | {"COLORTERM": "truecolor", "WEEBILL_THEME": "dark"}
-        terminal = Terminal([WEEBILL, "--auto-approve"], shop, env, 100, 33)
+        terminal = Terminal([WEEBILL, "--mode=auto", "--until=python3 -m unittest"], shop, env, 104, 40)
         try:
             terminal.idle()
             terminal.enter("The discount test fails. Find out why and fix it.")
-            terminal.wait("now 1800")
+            terminal.wait("This turn")
             terminal.idle()
+            terminal.screen.lines = len(terminal.visible.rstrip().splitlines())  # Leave out the empty rows.
             draw(terminal.screen).quantize(128).save(target, optimize=True)
         finally:
             terminal.close()

@@ -16,6 +16,13 @@ ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs/reference/options.md"
 API_PAGE = ROOT / "docs/reference/api.md"
 KEYWORDS = ROOT / "src/weebill/api/keywords.py"
+INTRODUCTION = """# Flags, commands and settings
+
+<!-- Made from the code by scripts/reference.py. Do not edit. -->
+
+[Flags](#flags) and [subcommands](#subcommands) go on the command line, and
+[commands](#commands) at Weebill's prompt. [Settings](#settings) go in [a config file](settings.md).
+"""
 
 
 def table(title, columns, rows):
@@ -72,7 +79,7 @@ def render():
         for _, c in sorted(host.commands.items())
     ]
     return "\n".join([
-        "# Reference\n\nMade from the code by `scripts/reference.py`; a test holds it up to date.\n",
+        INTRODUCTION,
         table("Flags", ["Flag", "Does"], flags),
         table("Subcommands", ["`weebill ...`", "Does", "Same as"], subcommands),
         table("Commands", ["Command", "Does"], commands),

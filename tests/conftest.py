@@ -22,6 +22,7 @@ SLOW_FILES = (
     "test_page*.py",
     "test_real_servers.py",
     "network/test_projects.py",
+    "test_first_session.py",
     "test_soak.py",
     "test_task_suite.py",
 )

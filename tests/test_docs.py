@@ -54,3 +54,16 @@ def test_the_pages_that_messages_name_exist():
     sources = "\n".join(file.read_text(encoding="utf-8") for file in ROOT.glob("src/weebill/**/*.py"))
     named = set(re.findall(r"\bdocs/[\w/-]+\.md", sources))
     assert named and [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_the_first_pages_use_only_flags_and_commands_that_exist():
+    known = set(re.findall(r"(?<![\w.])(?:--|/)[A-Za-z][\w-]*", reference.PAGE.read_text(encoding="utf-8")))
+    used = set()
+    for page in [ROOT / "README.md", *ROOT.glob("docs/learn/*.md"), *ROOT.glob("docs/guides/*.md")]:
+        text = page.read_text(encoding="utf-8").replace("\\\n", "")
+        used.update(re.findall(r"(?:`|› )(/[a-z-]+)[` \n]", text))
+        for command in re.findall(r"\bweebill [^`|\n]*", text):
+            used.update(re.findall(r"(?<= )--[A-Za-z][\w-]*", command))
+    assert {"--until", "/undo"} <= used
+    # Claude Code's command, that of the guide's own plugin, and one that only the terminal has.
+    assert used - known == {"/export", "/largest", "/exit"}

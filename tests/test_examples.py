@@ -21,6 +21,11 @@ def blocks(page):
     return re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"))
 
 
+def plugin_of_the_guide():
+    """The guide builds one file in several steps."""
+    return "\n".join(blocks("guides/write-a-plugin.md"))
+
+
 def install(home, code):
     put(home / ".config/weebill/plugins/example.py", code)
 
@@ -40,6 +45,7 @@ def test_they_import_only_public_names():
         [file.read_text() for file in EXAMPLES.glob("*.py")]
         + blocks("reference/python.md")
         + blocks("reference/plugins.md")
+        + [plugin_of_the_guide()]
     )
     imports = [
         node for code in sources for node in ast.walk(ast.parse(code)) if isinstance(node, ast.ImportFrom)
@@ -114,7 +120,7 @@ def test_the_scripts_in_the_manual(python, server, workspace):
 
 
 async def test_the_plugins_in_the_manual(make_host, server, home, workspace):
-    for number, code in enumerate(blocks("reference/plugins.md")):
+    for number, code in enumerate([plugin_of_the_guide(), *blocks("reference/plugins.md")]):
         put(home / f".config/weebill/plugins/p{number}.py", code)
     put(workspace / "a.txt", "one two")
     driver = await make_host(auto_approve=True, ticket="AB-12")
@@ -130,6 +136,9 @@ async def test_the_plugins_in_the_manual(make_host, server, home, workspace):
     assert (words, moved, lines) == ("2 words", "Moved.", "4\n5") and "Lock files are generated" in refused
     assert "with AB-12" in server.requests[0].system
     assert (await driver.run("/ticket")).data == {"ticket": "AB-12"}
+    put(workspace / "short.md", "a")
+    put(workspace / "tall.md", "abc")
+    assert (await driver.run("/largest")).text == "tall.md\nshort.md"
 
 
 async def test_the_walkthroughs_of_the_architecture_page(make_host, server, home, workspace):

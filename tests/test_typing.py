@@ -4,7 +4,7 @@ import re
 import subprocess
 import sys
 
-from tests.test_examples import EXAMPLES, ROOT, blocks
+from tests.test_examples import EXAMPLES, ROOT, blocks, plugin_of_the_guide
 
 CORRECT = """
 from dataclasses import dataclass
@@ -73,6 +73,7 @@ def test_mypy_finds_the_mistakes_and_nothing_else(workspace):
         f"manual_{n}": code
         for n, code in enumerate(blocks("reference/python.md") + blocks("reference/plugins.md"))
     }
+    sources["guide"] = plugin_of_the_guide()
     for name, code in sources.items():
         (workspace / f"{name}.py").write_text(code)
     cache = ROOT / ".mypy_cache" / "as-installed"  # Kept between runs, since a cold one is slow.

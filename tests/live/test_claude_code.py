@@ -1,4 +1,4 @@
-"""Plugins that the real Claude Code has installed into a scratch home. See docs/reference/switching.md."""
+"""Plugins that the real Claude Code has installed into a scratch home. See docs/contributing/testing.md."""
 
 import subprocess
 

@@ -1,4 +1,7 @@
-"""Weebill through a real gateway, LiteLLM's proxy, which runs on loopback. See docs/reference/models.md."""
+"""Weebill through a real gateway, LiteLLM's proxy, which runs on loopback.
+
+See docs/contributing/testing.md.
+"""
 
 import json
 import socket

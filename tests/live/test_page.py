@@ -1,4 +1,7 @@
-"""The page and a real model on Ollama, from the first run to an approved edit. See docs/reference/web.md."""
+"""The page and a real model on Ollama, from the first run to an approved edit.
+
+See docs/contributing/testing.md.
+"""
 
 import sys
 import time

@@ -1,4 +1,7 @@
-"""A real model makes a file through a tool call, and replies to the result. See docs/reference/models.md."""
+"""A real model makes a file through a tool call, and replies to the result.
+
+See docs/contributing/testing.md.
+"""
 
 import pytest
 
