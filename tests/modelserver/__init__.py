@@ -52,6 +52,7 @@ Reply(text, thinking, calls, ...):
     chunk=N, delay=S, wait=S, hold=Event
                      characters a delta; seconds between deltas; seconds before the response begins; pause
                      after the first delta until the event is set
+    hold_end=Event   pause after the last delta until the event is set
 
 Faults:
 

@@ -21,7 +21,7 @@ def deliver(server, connection, seen, reply):
     if streamed and not failed and reply.raw is None and reply.body is None:
         stream(server, connection, seen, with_defaults(reply, seen, server.dialect))
         return
-    hold(connection, reply)
+    hold(connection, reply.hold)
     while reply.stall:
         connection.pause(60)
     if reply.raw is not None or reply.drop or reply.close:
@@ -39,8 +39,8 @@ def deliver(server, connection, seen, reply):
         )
 
 
-def hold(connection, reply):
-    while reply.hold and not reply.hold.is_set():
+def hold(connection, event):
+    while event and not event.is_set():
         connection.pause(HOLD_SECONDS)
 
 
@@ -50,8 +50,9 @@ def stream(server, connection, seen, reply):
     kind = "application/x-ndjson" if seen.api == "ollama" else "text/event-stream; charset=utf-8"
     connection.begin(200, {"content-type": kind, "transfer-encoding": "chunked"} | reply.headers)
     started = False
-    if not any(kind in (DELTA, THINKING) for kind, _ in frames):
-        hold(connection, reply)
+    deltas_left = sum(kind in (DELTA, THINKING) for kind, _ in frames)
+    if not deltas_left:
+        hold(connection, reply.hold)
     for kind, data in frames:
         is_delta = kind in (DELTA, THINKING)
         if is_delta and started and reply.delay:
@@ -59,7 +60,10 @@ def stream(server, connection, seen, reply):
         connection.chunk(data)
         if is_delta and not started:
             started = True
-            hold(connection, reply)
+            hold(connection, reply.hold)
+        deltas_left -= is_delta
+        if is_delta and not deltas_left:
+            hold(connection, reply.hold_end)
     while reply.stall:
         connection.pause(PING_SECONDS)
         if api.PING:

@@ -69,6 +69,7 @@ class Reply:
     delay: float = 0
     wait: float = 0
     hold: threading.Event | None = None
+    hold_end: threading.Event | None = None
 
     status: int = 200
     headers: dict = field(default_factory=dict)

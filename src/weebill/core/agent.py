@@ -8,11 +8,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any
 
 from msgspec.structs import replace
 
 from weebill.core import events, gate
+from weebill.core.early_calls import EarlyCalls
 from weebill.core.entries import CallStartedEntry, MessageEntry, PrefixEntry, UsageEntry
 from weebill.core.errors import RETRY, Halt, ToolError, WeebillError
 from weebill.core.events import MAIN, Answer, Bus, Event, Question, Result
@@ -197,13 +199,14 @@ class Agent:
                     f"Stopped after {result.steps} steps, the limit of this run.", "max_turns", [RETRY]
                 )
             await self._drain()
-            began = time.monotonic()
-            reply = await self._step()
-            result.model_seconds += time.monotonic() - began
-            result.text = (result.text if result.stop_reason == "max_tokens" else "") + reply.answer
-            result.steps, result.stop_reason = result.steps + 1, reply.stop_reason
+            async with EarlyCalls(self) as early:
+                began = time.monotonic()
+                reply = await self._step(early)
+                result.model_seconds += time.monotonic() - began
+                result.text = (result.text if result.stop_reason == "max_tokens" else "") + reply.answer
+                result.steps, result.stop_reason = result.steps + 1, reply.stop_reason
+                await self._run_calls(reply.calls, early, result)
             if reply.calls:
-                await self._run_calls(reply.calls, result)
                 continue
             for hook in self.hooks.stop:
                 await hook(self, reply)
@@ -225,12 +228,13 @@ class Agent:
                 self.inbox.appendleft(message)
                 raise
 
-    async def _step(self) -> Message:
+    async def _step(self, early: EarlyCalls) -> Message:
         recoveries = 0
         while True:
             try:
-                return self.add(await self._request())
+                return self.add(await self._request(early))
             except ModelError as error:
+                early.keep([])
                 recoveries += 1
                 for hook in self.hooks.model_error if recoveries <= MAX_RECOVERIES else ():
                     if await hook(self, error):
@@ -238,16 +242,15 @@ class Agent:
                 else:
                     raise
 
-    async def _request(self) -> Message:
+    async def _request(self, early: EarlyCalls) -> Message:
         await self.provider.prepare(self.emit)
         if self.session.prefix is None:
             await self.fix_prefix()
         for hook in self.hooks.before_model:
             await hook(self)
         assert self.session.prefix
-        request = Request(
-            self.session.prefix.system, repair(self.session.messages), self.session.prefix.tools
-        )
+        prefix = self.session.prefix
+        request = Request(prefix.system, repair(self.session.messages), prefix.tools, on_calls=early.start)
         shown: list[str] = []
 
         def emit(event: Event) -> None:
@@ -255,6 +258,7 @@ class Agent:
                 shown.append(event.text)
             elif isinstance(event, events.Retrying):
                 shown.clear()
+                early.keep([])
             self.emit(event)
 
         self.emit(events.RequestStarted(self.provider.model))
@@ -269,26 +273,34 @@ class Agent:
             raise
         return reply
 
-    async def _run_calls(self, calls: list[ToolCall], result: Result) -> None:
-        waiting = deque(calls)
-        while waiting:
-            batch = [waiting.popleft()]
-            while waiting and len(batch) < MAX_PARALLEL and all(map(self._parallel, (batch[0], waiting[0]))):
-                batch.append(waiting.popleft())
+    async def _run_calls(self, calls: list[ToolCall], early: EarlyCalls, result: Result) -> None:
+        early.confirm(calls)
+        while batch := self.first_batch(calls):
+            calls = calls[len(batch) :]
             try:
                 async with asyncio.TaskGroup() as group:
                     for call in batch:
-                        group.create_task(self._run_call(call, result))
+                        group.create_task(self._run_call(call, early, result))
             except ExceptionGroup as errors:
                 raise errors.exceptions[0] from None
+
+    def first_batch(self, calls: list[ToolCall]) -> list[ToolCall]:
+        """The first of these calls, and those after it that may run beside it."""
+        return list(takewhile(self._parallel, calls[:MAX_PARALLEL])) or calls[:1]
 
     def _parallel(self, call: ToolCall) -> bool:
         return call.name in self.tools and self.tools[call.name].parallel(call.arguments)
 
-    async def _run_call(self, call: ToolCall, result: Result) -> None:
-        ctx = self.context(self, call)
+    async def execute(self, ctx: ToolContext) -> ToolResult:
+        """Pass one of the model's calls through the gate. The log notes its start, but not its result."""
+        started = CallStartedEntry(ctx.call.id)
+        return await gate.execute(ctx, lambda: self.session.append(started))
+
+    async def _run_call(self, call: ToolCall, early: EarlyCalls, result: Result) -> None:
+        ctx, task = early.take(call) or (self.context(self, call), None)
         try:
-            outcome = await gate.execute(ctx, lambda: self.session.append(CallStartedEntry(call.id)))
+            ctx.release()
+            outcome = await (task or self.execute(ctx))
         except asyncio.CancelledError:
             self._unfinished(call, ctx.tail)
             raise

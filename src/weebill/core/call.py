@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -54,6 +55,40 @@ class ToolContext:
         self.read_only = False  # The call can change nothing.
         self.refused = False  # An effect was refused while it ran.
         self._in_function = False
+        self._released: asyncio.Event | None = None  # Only while the call is held.
+        self._dropped = False
+        self._deferred: list[Callable[[], object]] = []
+
+    def hold(self) -> None:
+        """The call starts before its reply is in the log, so it must leave no trace until `release`."""
+        self._released = asyncio.Event()
+
+    def release(self) -> None:
+        if self._released:
+            released, self._released = self._released, None
+            for action in self._deferred:
+                action()
+            released.set()
+
+    def drop(self) -> None:
+        """Its reply failed. Cancelling the task may not be enough, since a library can swallow that."""
+        if self._released:
+            self._dropped = True
+            self._released.set()
+
+    def once_logged(self, action: Callable[[], object]) -> None:
+        """Do this when the call's reply is in the log: now, unless the call started early."""
+        if self._released:
+            self._deferred.append(action)
+        else:
+            action()
+
+    async def until_logged(self) -> None:
+        """Wait until the call's reply is in the log. If it never gets there, the call is cancelled."""
+        if self._released:
+            await self._released.wait()
+        if self._dropped:
+            raise asyncio.CancelledError
 
     @property
     def running(self) -> bool:
@@ -90,4 +125,4 @@ class ToolContext:
     def progress(self, text: str) -> None:
         """Show live output."""
         self.tail = (self.tail + text[-4000:])[-4000:]
-        self.agent.emit(ToolOutput(self.call.id, text))
+        self.once_logged(lambda: self.agent.emit(ToolOutput(self.call.id, text)))

@@ -33,8 +33,10 @@ async def execute(ctx: ToolContext, starting: Callable[[], object] = lambda: Non
     result = await refusal(ctx)
     title = ctx.tool.title(ctx.call.arguments) if hasattr(ctx, "tool") else ctx.call.name
     if result is None:
-        starting()
-        ctx.agent.emit(ToolStarted(ctx.call, title))
+        if not (ctx.tool.starts_early and ctx.read_only):  # A hook may have put another call in its place.
+            await ctx.until_logged()
+        ctx.once_logged(starting)
+        ctx.once_logged(lambda: ctx.agent.emit(ToolStarted(ctx.call, title)))
         try:
             result = await ctx.agent.hooks.around_tool.around(ctx, lambda: _run(ctx))()
         except Exception as error:
@@ -46,9 +48,11 @@ async def execute(ctx: ToolContext, starting: Callable[[], object] = lambda: Non
 async def _run(ctx: ToolContext) -> ToolResult:
     try:
         with ctx.run_tool():
-            return await ctx.tool(ctx)
+            result = await ctx.tool(ctx)
     except Exception as error:  # Hooks around the tool see a failure as a result.
-        return _failure(ctx, error)
+        result = _failure(ctx, error)
+    await ctx.until_logged()  # They act on a result, so they get none of a reply that may yet fail.
+    return result
 
 
 def _failure(ctx: ToolContext, error: Exception) -> ToolResult:
@@ -172,6 +176,7 @@ async def _resolve(ctx: ToolContext, verdict: Verdict, title: str, preview: Prev
     """Ask the user if the verdict says so. Returns why it may not go ahead, or None."""
     if verdict.decision != "ask":
         return verdict.reason if verdict.decision == "deny" else None
+    await ctx.until_logged()
     for hook in ctx.agent.hooks.approval:
         if (given := await hook(ctx)) and given.decision == "deny":
             return given.reason

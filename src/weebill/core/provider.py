@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from weebill.core.errors import CHOOSE_MODEL, COMPACT, OPEN_SETTINGS, RETRY, WeebillError
 from weebill.core.events import Event
-from weebill.core.messages import Message
+from weebill.core.messages import Message, ToolCall
 
 Emit = Callable[[Event], None]
 Cause = Literal[
@@ -54,6 +54,8 @@ class Request(Struct):
     relay: Callable[[Emit], Emit] | None = None  # Changes what the screen sees of the stream.
     may_be_empty: bool = False  # An empty reply is returned, and not asked for again.
     cache_key: str = ""  # The same for all requests of a session, so that they reach the same cache.
+    # Gets the reply's calls so far, each time that the arguments of one more have streamed.
+    on_calls: Callable[[list[ToolCall]], None] | None = None
 
 
 class Limits(Struct):

@@ -62,6 +62,7 @@ class ToolOptions(TypedDict, total=False):
     title: Callable[[Arguments], str] | None
     limits_output: bool
     reports_changes: bool
+    starts_early: bool
     spec: ToolSpec | None
 
 
@@ -91,6 +92,7 @@ class Tool:
         title: Callable[[Arguments], str] | None = None,  # What a person sees of a call, if not its subject.
         limits_output: bool = False,  # It keeps its result within `ctx.room()`, and its images are valid.
         reports_changes: bool = False,  # It changes files only through `ctx.files`, so undo need not scan.
+        starts_early: bool = False,  # It may run while its reply streams, and be dropped if that fails.
         spec: ToolSpec | None = None,  # A ready schema; the function then gets `arguments` whole.
     ) -> None:
         self.function = function
@@ -100,6 +102,7 @@ class Tool:
         self.parallel = parallel or (lambda arguments: read_only)
         self.preview, self.offered, self.stands_for = preview, offered, stands_for
         self.limits_output, self.reports_changes = limits_output, reports_changes
+        self.starts_early = starts_early and read_only
         self._effects, self._title, self._given = effects, title, spec
         self._added: dict[str, Parameter] = {}
         self._signature = Signature(function, self.name)

@@ -166,6 +166,7 @@ class HttpProvider(RemoteModel):
         size, attempt, empty_replies_cost = estimate + estimate // 8, 0, 0.0
         while True:
             output, reader = self._output_limit(request, size), self.new_reader(emit)
+            reader.on_calls = request.on_calls
             fields = self.build_body(request, self.history.encoded, output).items()
             body = {
                 key: value for key, value in fields if value is not None and key not in self.rejected_fields

@@ -55,5 +55,9 @@ class CallPreview:
             self._previous, self._string, text = self._string, None, text[1:]
         self._pending = text if len(text) < LONGEST_ESCAPE else ""  # Anything longer is no valid JSON.
 
+    @property
+    def in_string(self) -> bool:
+        return self._string is not None
+
     def event(self, name: str, size: int) -> CallDelta:
         return CallDelta(name, size, self.path, self.lines, self.tail)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 from weebill.core.events import CallDelta, TextDelta, ThinkingDelta
@@ -12,6 +13,7 @@ from weebill.providers import inline_thinking
 from weebill.providers.partial_json import CallPreview
 
 MAX_NESTING = 100
+MAX_EARLY_SIZE = 4000  # Characters. Longer arguments are parsed only once, at the reply's end.
 ARGUMENTS_CUT_OFF = (
     "Not run: your reply was cut off inside this call's arguments, most likely at the output limit. "
     "Send less at once: write a large file in several smaller parts."
@@ -45,6 +47,9 @@ class ReplyReader:
         self.ended = False  # Nothing more is to come, not even the usage.
         self.progress = 0  # Counts events other than pings, for the stall timeout.
         self.stop_detail = ""  # Why the model refused.
+        self.on_calls: Callable[[list[ToolCall]], None] | None = None  # See `Request.on_calls`.
+        self._call_parts: list[PartialBlock] = []
+        self._whole_calls: list[ToolCall] = []  # The first of those, up to one that is still streaming.
         self._opening: PartialBlock | None = None  # The first text, which may begin with reasoning.
         self._splitter = inline_thinking.StreamSplitter()
 
@@ -58,6 +63,7 @@ class ReplyReader:
         self.parts.append(PartialBlock(kind, id, name))
         self.progress += 1
         if kind == "call":
+            self._call_parts.append(self.parts[-1])
             self._release_held_text()
             self.emit(CallDelta(fix_surrogates(name), 0))
         elif kind == "text":
@@ -78,12 +84,27 @@ class ReplyReader:
         if part.kind == "call":
             part.preview.add(fix_surrogates(piece))
             self.emit(part.preview.event(fix_surrogates(part.name), part.size))
+            if "}" in piece:
+                self._report_whole_calls()
         elif part is self._opening:
             self._show(*self._splitter.feed(piece))
         elif part.kind == "text":
             self._show("", piece)
         else:
             self._show(piece, "")
+
+    def _report_whole_calls(self) -> None:
+        """Goes by the JSON, since not every API format says where a call ends."""
+        while self.on_calls and len(self._whole_calls) < len(self._call_parts):
+            part = self._call_parts[len(self._whole_calls)]
+            if not 0 < part.size <= MAX_EARLY_SIZE or part.preview.in_string:
+                return
+            arguments, error = parse_arguments(fix_surrogates("".join(part.pieces)))
+            if error:
+                return
+            part.id = part.id or _new_call_id()
+            self._whole_calls.append(ToolCall(part.id, part.name, arguments))
+            self.on_calls(self._whole_calls)
 
     def _show(self, reasoning: str, text: str) -> None:
         if reasoning:
@@ -122,9 +143,7 @@ class ReplyReader:
                     Text(text, opaque=part.opaque, commentary=part.opaque.get("phase") == "commentary")
                 )
             elif part.kind == "call" and self.stop != "refusal":
-                id = part.id
-                if id in ids:  # Missing or repeated. Every server accepts nine letters and digits.
-                    id = "c" + os.urandom(4).hex()
+                id = _new_call_id() if part.id in ids else part.id  # Missing or repeated.
                 ids.add(id)
                 arguments, error = parse_arguments(text)
                 if self.stop == "max_tokens" and part is self.parts[-1]:  # A server may have closed the JSON.
@@ -136,6 +155,10 @@ class ReplyReader:
         if self.stop in ("end", "tool_use"):  # Servers disagree on which of the two a call ends with.
             message.stop_reason = "tool_use" if message.calls else "end"
         return message
+
+
+def _new_call_id() -> str:
+    return "c" + os.urandom(4).hex()  # Every server accepts nine letters and digits.
 
 
 def fix_surrogates(text: str) -> str:

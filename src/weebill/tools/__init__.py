@@ -18,7 +18,7 @@ _GREP_HABITS = _NO_IGNORE | {"-A": int, "-B": int, "-C": int, "-i": bool, "-n": 
 
 
 def builtin() -> list[Tool]:
-    reader = partial(Tool, kind="read", read_only=True, limits_output=True)
+    reader = partial(Tool, kind="read", read_only=True, limits_output=True, starts_early=True)
     editor = partial(Tool, kind="edit", subject="file_path", preview=_preview_change, reports_changes=True)
     return [
         reader(_read, name=names.READ, subject="file_path"),

@@ -152,7 +152,10 @@ class ReadTracker:
 
     def mark(self, file: Path, data: bytes, unseen: list[tuple[int, int]] | None = None) -> None:
         """The model has been given this content of the resolved path, but for the `unseen` runs of lines."""
-        record = ReadRecord(content_hash(data), unseen or [])
+        self._ctx.once_logged(lambda: self._mark(file, data, unseen or []))
+
+    def _mark(self, file: Path, data: bytes, unseen: list[tuple[int, int]]) -> None:
+        record = ReadRecord(content_hash(data), unseen)
         before = self.get(file)
         if before and before.hash == record.hash:
             record.unseen = _intersection(before.unseen, record.unseen)

@@ -132,6 +132,8 @@ class HookDispatcher:
             total.decide("allow", "")
 
     async def _ask_before(self, matching: list[HookConfig], ctx: Context) -> HookOutcome:
+        if matching:  # They hear of no call that may yet be dropped, and find it in the transcript.
+            await ctx.until_logged()
         outcome = await self.runner.fire(matching, ctx.agent, **call_fields(ctx))
         if outcome.halt:
             raise Halt(outcome.halt)

@@ -38,6 +38,7 @@ def setup(host: Host) -> None:
         read_only=True,  # So that it works in plan mode. Its kind makes it ask.
         # Where it asks, one "always" should spare the questions for the calls after it.
         parallel=lambda arguments: host.agent.policy.auto_approve or not host.bus.attended,
+        starts_early=True,
         preview=_preview,
         offered=usable,
     )

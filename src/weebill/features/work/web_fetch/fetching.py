@@ -85,6 +85,7 @@ async def fetch(
                 break
             target = response.next_request.url
             if not _same_site(url, target):
+                await ctx.until_logged()  # The gate may ask about the other site.
                 hop = context_for(ctx.agent, replace(ctx.call, arguments={"url": str(target)}))
                 redirected_from[hop] = url
                 if refusal := await gate.refusal(hop):
