@@ -53,6 +53,8 @@ class Policy(Struct, frozen=True):
         return self.tools is None or tool in self.tools
 
     def narrowed(self, by: Narrowing) -> "Policy":
+        if by == Narrowing():  # The main agent's is asked for some thirty times a step.
+            return self
         return replace(
             self,
             roots=(by.root, *self.roots[1:]) if by.root else self.roots,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -86,9 +87,7 @@ class _CommandJudge:
         not_read_only = [
             (part, cwd) for part, cwd in self.parts if not part.is_wrapper and not self.only_reads(part, cwd)
         ]
-        redirect_verdicts = [
-            verdict for redirect in script.redirects if (verdict := self.judge_redirect(redirect))
-        ]
+        redirect_verdicts = [verdict for _, verdict in self.judged_redirects]
         writes = any(r.writes and r.target.text not in STREAMS for r in script.redirects)
         blocked = [verdict.reason for verdict in redirect_verdicts if verdict.decision != "allow"]
         harmless = not (not_read_only or writes or blocked or script.uncertainty)
@@ -127,8 +126,8 @@ class _CommandJudge:
         wanted = [rule for part, cwd in parts for rule in offers.for_part(self.reading, part, cwd)]
         wanted += [  # A rule for a program does not cover its redirects.
             offers.for_redirect(self.ctx, redirect, self.folders[redirect.parts_before])
-            for redirect in self.script.redirects
-            if (verdict := self.judge_redirect(redirect)) and verdict.decision != "allow"
+            for redirect, verdict in self.judged_redirects
+            if verdict.decision != "allow"
         ]
         suggested = [] if None in wanted else list(dict.fromkeys(filter(None, wanted)))
         if any(suggest.runs_stdin(part) and self.command in part.allow_forms for part, _ in parts):
@@ -176,6 +175,10 @@ class _CommandJudge:
         ):
             return part
         return replace(part, words=[part.words[0], *part.words[3:]])
+
+    @cached_property
+    def judged_redirects(self) -> list[tuple[Redirect, Verdict]]:
+        return [(each, verdict) for each in self.script.redirects if (verdict := self.judge_redirect(each))]
 
     def judge_redirect(self, redirect: Redirect) -> Verdict | None:
         if redirect.target.text in STREAMS:

@@ -39,7 +39,12 @@ def _unanswered(ctx: Context, path: Path, access: Access, approved: Iterable[Pat
 
 def objection(ctx: Context, rule_set: RuleSet, named: Path, access: Access) -> Verdict | None:
     """What the deny and ask rules say of a path, and of where it leads."""
-    resolved = ctx.files.resolve(named)
+    return _objection(ctx, rule_set, named, ctx.files.resolve(named), access)
+
+
+def _objection(
+    ctx: Context, rule_set: RuleSet, named: Path, resolved: Path, access: Access
+) -> Verdict | None:
     paths = dict.fromkeys((named, resolved))
     for path in paths:
         if reason := ctx.files.refusal(path, access):
@@ -54,9 +59,10 @@ def judge_path(
     ctx: Context, rule_set: RuleSet, named: Path, access: Access, allowed: language.Rule | None = None
 ) -> Verdict:
     """`allowed` is a rule for the whole tool, which reaches no further than the workspace."""
-    if verdict := objection(ctx, rule_set, named, access):
-        return verdict
     path, policy = ctx.files.resolve(named), ctx.agent.policy
+    if verdict := _objection(ctx, rule_set, named, path, access):
+        return verdict
+    inside = any(map(path.is_relative_to, policy.roots))
     shown, allowing = ctx.files.shown(path), allowing_rule(ctx, path, access)
     protected = access == "write" and any(_protected(ctx, one) for one in {path, named})
     # A rule for all of the workspace does not count. It must name the protected place.
@@ -69,11 +75,11 @@ def judge_path(
         return Verdict("allow", "The call was allowed the folder.")
     if access == "write" and path in ctx.sandbox_writable:
         return Verdict("allow", "The sandbox is in auto-allow, and lets commands write there.")
-    if ctx.temp and ctx.temp.holds(path) and not ctx.files.inside(path):
+    if ctx.temp and ctx.temp.holds(path) and not inside:
         return Verdict("allow", "It is among the sandbox's temporary files.")
-    if access == "read" and (ctx.files.inside(path) or _own_output(ctx, path)):
+    if access == "read" and (inside or _own_output(ctx, path)):
         return Verdict("allow", "Reading there needs no approval.")
-    if not ctx.files.inside(path):
+    if not inside:
         wanted = rule_outside(ctx, path, access)
         return Verdict(
             "ask",

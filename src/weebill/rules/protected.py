@@ -48,5 +48,5 @@ def is_protected(path: Path, root: Path, settings: Settings) -> bool:
     names = path.relative_to(root).parts if inside else path.parts
     if any(name.lower().rstrip(". ") in _LOWERCASE_NAMES for name in names):
         return True
-    links = (root / name for name in NAMES if os.path.islink(root / name))
+    links = filter(os.path.islink, (f"{root}/{name}" for name in NAMES))
     return any(path.is_relative_to(os.path.realpath(link)) for link in links)

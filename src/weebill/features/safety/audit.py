@@ -17,14 +17,15 @@ MAX_BYTES = 2_000_000  # Of weebill.log; one older file of that size is kept bes
 
 
 def setup(host: Host) -> None:
+    file = host.paths.data / "logs" / "weebill.log"
+
     def record(text: str, limit: int = 500) -> None:
         line = f"{time.strftime('%Y-%m-%dT%H:%M:%S')} {host.agent.session.id} {text}"
         line = visible(host.sessions.hide_keys(line)[:limit]).replace("\n", "\n  ")
-        file = host.paths.data / "logs" / "weebill.log"
         with suppress(OSError):  # The work matters more than the record of it.
             if not file.exists():
                 host.paths.private("logs")
-            with open(file, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
+            with open(file, "ab", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
                 header = b"# weebill log, format 1\n" if log.tell() == 0 else b""
                 log.write(header + line.encode() + b"\n")
                 full = log.tell() > MAX_BYTES

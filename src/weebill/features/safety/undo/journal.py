@@ -58,7 +58,8 @@ class Journal:
 
     def cover(self, user: object, roots: Iterable[str]) -> None:
         """Follow these folders for this user of the journal, beside those of the others."""
-        self._users[user] = [root for root in roots if not self.too_wide(root)]
+        covered = self._users.get(user, [])
+        self._users[user] = [root for root in roots if root in covered or not self.too_wide(root)]
         self.roots = list({os.fsencode(root): None for each in self._users.values() for root in each})
 
     def uncover(self, user: object) -> bool:
