@@ -7,7 +7,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-from weebill.config.frontmatter import split_list
 from weebill.config.layers import Layer, read_text
 from weebill.core.errors import ConfigError
 from weebill.rules import claude_modes, claude_names
@@ -32,7 +31,7 @@ UNSUPPORTED = {
     **dict.fromkeys(("--name", "--chrome", "--no-chrome", "--ide", "--debug-file"), "Leave it out."),
 }
 _LISTS = ("allowedTools", "disallowedTools", "tools", "mcp_config")
-_RULE = re.compile(r"(?s)(mcp__|[A-Z])[\w*.-]*(\(.*\))?")
+_RULE = r"(?s)(mcp__|[A-Z])[\w*.-]*(\(.*\))?"
 
 
 def add_aliases(parser: argparse.ArgumentParser) -> None:
@@ -72,7 +71,7 @@ def take_prompt(arguments: argparse.Namespace) -> list[str]:
             if name == "mcp_config":
                 belongs = _is_json(last) or last.lower().endswith(".json")
             else:
-                belongs = all(map(_RULE.fullmatch, split_list(last)))
+                belongs = all(re.fullmatch(_RULE, item) for item in _items([[last]]))
             if len(values) > 1 and len(last.split()) > 1 and not belongs:
                 return [values.pop()]
     return []
@@ -136,7 +135,11 @@ def _servers(value: str) -> dict[str, Any]:
 
 
 def _items(given: list[list[str]] | None) -> list[str]:
-    return [item for values in given or () for value in values for item in split_list(value)]
+    if not given:
+        return []
+    from weebill.config.frontmatter import split_list
+
+    return [item for values in given for value in values for item in split_list(value)]
 
 
 def _renamed(rule: str) -> str:

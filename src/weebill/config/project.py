@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 
 _SCRIPT = r".*\.(?:[bz]?a?sh|fish|py|[cm]?[jt]s|rb|pl|php|lua|go|awk|jq|ps1|bat|cmd)"
@@ -11,16 +12,17 @@ _INTERPRETER = r"(?:.*/)?(?:(?:ba|z|da)?sh|source|\.|python[\d.]*|node|bun|deno|
 
 def project_root(workspace: Path, home: Path) -> Path:
     """The repository's root, else the workspace. A repository of dotfiles in the home is no project."""
-    for folder in (workspace, *workspace.parents):
+    for folder in chain([workspace], workspace.parents):
         if os.path.exists(os.path.join(folder, ".git")):
-            return workspace if Path(os.path.realpath(home)).is_relative_to(folder) else folder
+            holds_home = folder != workspace and Path(os.path.realpath(home)).is_relative_to(folder)
+            return workspace if holds_home else folder
     return workspace
 
 
 def project_folders(workspace: Path, home: Path) -> list[Path]:
     """The folders whose set-up holds: the workspace, and each above it up to the repository's root."""
     root = project_root(workspace, home)
-    return [folder for folder in (workspace, *workspace.parents) if folder.is_relative_to(root)]
+    return [workspace, *workspace.parents[: len(workspace.parts) - len(root.parts)]]
 
 
 def script_digests(command: str, workspace: Path, variables: Mapping[str, str]) -> bytes:

@@ -2,8 +2,8 @@
 
 import re
 
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ESCAPES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
+_CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def printable(text: str) -> str:
@@ -11,9 +11,13 @@ def printable(text: str) -> str:
 
     Half a character becomes "?", as in the session log: dropped, it would turn a file name into another.
     """
-    return _CONTROLS.sub("", _ESCAPES.sub("", text.encode(errors="replace").decode()))
+    if text.isprintable():  # Most is, and a start need not compile the patterns.
+        return text
+    return re.sub(_CONTROLS, "", re.sub(_ESCAPES, "", text.encode(errors="replace").decode()))
 
 
 def visible(text: str) -> str:
     """The text with its control characters spelled out, for where the user must see all of it."""
-    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    if text.isprintable():
+        return text
+    return re.sub(_CONTROLS, lambda match: match[0].encode("unicode_escape").decode(), text)

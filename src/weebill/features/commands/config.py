@@ -9,7 +9,7 @@ from weebill.core.errors import ConfigError
 from weebill.core.views import Plain, Table, View
 from weebill.host import Host, Invocation, Reply
 
-_SECRET = re.compile(r"(?:^|\.)(?:api_key|auth_token|headers|env)$")
+_SECRET = ("api_key", "auth_token", "headers", "env")
 _HOW = "/config KEY VALUE saves one, and --unset removes it. Add --workspace for this project alone."
 
 
@@ -26,7 +26,7 @@ def setup(host: Host) -> None:
             return _save(host.settings, key, None, "--workspace" in switches)
         if not values:
             return _listing(host.settings, key)
-        if _SECRET.search(key):
+        if _is_secret(key):
             raise ConfigError(f"The history would keep that. Set {key} with /setup, or in the file.")
         return _save(host.settings, key, host.settings.parse(key, values), "--workspace" in switches)
 
@@ -65,8 +65,12 @@ def _listing(settings: Settings, only: str = "") -> Reply:
     return Reply([*views, Plain(_HOW, "dim")], data)
 
 
+def _is_secret(key: str) -> bool:
+    return key.rpartition(".")[2] in _SECRET
+
+
 def _shown(key: str, value: Any) -> str:
-    if _SECRET.search(key):
+    if _is_secret(key):
         return "(hidden)"
     text = json.dumps(value, ensure_ascii=False, default=str)
     return re.sub(r"(?<=://)[^/@\s]+@", "(hidden)@", text)  # A password in an address.

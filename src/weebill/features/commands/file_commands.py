@@ -19,7 +19,7 @@ SUBCOMMANDS = [
     Subcommand("read", "read", "print a file of the workspace"),
     Subcommand("write", "write", "write standard input to a file, so that it can be undone"),
 ]
-_PATH_THEN_TEXT = re.compile(r"""(?:"([^"]+)"|'([^']+)'|(\S+))(?:\s(.*))?""", re.DOTALL)
+_PATH_THEN_TEXT = r"""(?s)(?:"([^"]+)"|'([^']+)'|(\S+))(?:\s(.*))?"""
 
 
 def setup(host: Host) -> None:
@@ -57,7 +57,7 @@ def setup(host: Host) -> None:
             path = words[0] if words else ""
             text = " ".join(words[1:]) if len(words) > 1 else None
         else:
-            match = _PATH_THEN_TEXT.fullmatch(invocation.text)
+            match = re.fullmatch(_PATH_THEN_TEXT, invocation.text)
             path, text = (match[1] or match[2] or match[3], match[4]) if match else ("", None)
         if not path:
             raise ConfigError("Name a file to write.")

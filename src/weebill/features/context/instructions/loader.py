@@ -7,7 +7,6 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from weebill.config import frontmatter
 from weebill.config.layers import read_text
 from weebill.config.trust import Claim
 from weebill.core.agent import Agent
@@ -73,7 +72,11 @@ class Loader:
 
     def _read(self, file: Path) -> str:
         text = read_text(file).strip()
-        return frontmatter.parse(text, str(file)).body if self.sources.has_header(file) else text
+        if not self.sources.has_header(file):
+            return text
+        from weebill.config import frontmatter
+
+        return frontmatter.parse(text, str(file)).body
 
     def _add(self, file: Path, is_users: bool, source: Path, depth: int) -> None:
         if not os.path.isfile(file) or (real := Path(os.path.realpath(file))) in self._seen:

@@ -5,7 +5,6 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from weebill.config import frontmatter
 from weebill.config.dialects.found import Instructions, Origin
 from weebill.config.project import project_root
 from weebill.core.errors import ConfigError
@@ -52,7 +51,8 @@ class Sources:
         """The further files that apply once this path is touched."""
         if not path.is_relative_to(self.workspace):
             return []
-        found = [file for folder in _folders_between(self.workspace, path) for file in self._files_in(folder)]
+        folders = filter(os.path.isdir, _folders_between(self.workspace, path))
+        found = [file for folder in folders for file in self._files_in(folder)]
         for rule in (*self._others, *self._claude_rules):
             base = rule.origin.project or self.workspace
             if not base.is_relative_to(self.root):
@@ -120,6 +120,8 @@ class Sources:
         for base, project in ({home: None} | projects | {home: None}).items():
             files = (base / "rules").rglob("*.md") if os.path.isdir(base / "rules") else ()
             for file in sorted(islice(files, MAX_FILES + 1)):
+                from weebill.config import frontmatter
+
                 try:
                     globs = frontmatter.read(file).items("paths")
                     found.append(Instructions(Origin("claude", file, project), globs, group=base / "rules"))

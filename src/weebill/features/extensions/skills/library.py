@@ -8,7 +8,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from weebill.config import frontmatter
 from weebill.config.dialects.found import Entries, Folder, Origin
 from weebill.config.project import project_root, script_digests
 from weebill.config.trust import Claim
@@ -71,6 +70,7 @@ class Skill:
 
     def read(self) -> None:
         """Take the fields from the file. Under `.claude`, `allowed-tools` approves instead of limiting."""
+        from weebill.config import frontmatter
         from weebill.rules import claude_names
 
         document, is_claude = frontmatter.read(self.path), self.folder.approves

@@ -1,21 +1,25 @@
 """The types of agent: three built in, and those in the user's and the project's files."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from weebill.config import frontmatter
 from weebill.config.dialects.found import Entries, Folder, Origin
 from weebill.config.project import project_root
 from weebill.core.errors import ConfigError, ToolError
 from weebill.host import Host
 from weebill.rules import language
 from weebill.tools import names as tool_names
+
+if TYPE_CHECKING:
+    from weebill.config.frontmatter import FrontMatter
 
 NAME = r"\w[\w.-]{0,63}"
 MAX_TYPES = 1000
@@ -126,6 +130,8 @@ def _given_by_flag(host: Host) -> Iterator[AgentType]:
             continue
         if not (isinstance(table, dict) and all(isinstance(fields, dict) for fields in table.values())):
             raise ConfigError(f"{source} must give an object with `description` and `prompt` for each name.")
+        from weebill.config import frontmatter
+
         for name, fields in table.items():
             document = frontmatter.from_values(fields | {"name": name}, str(fields.get("prompt", "")), source)
             agent_type = read(Path(source, name), document=document)
@@ -156,9 +162,8 @@ def missing_tools(agent_type: AgentType, available: Iterable[str]) -> str:
     )
 
 
-def read(
-    file: Path, folder: Origin | None = None, document: frontmatter.FrontMatter | None = None
-) -> AgentType:
+def read(file: Path, folder: Origin | None = None, document: FrontMatter | None = None) -> AgentType:
+    from weebill.config import frontmatter
     from weebill.rules import claude_names
 
     origin = replace(folder, path=file) if folder else Origin("", file)
