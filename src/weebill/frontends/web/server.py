@@ -31,6 +31,8 @@ class Server:
     def __init__(self, host: Host, options: app.Options, port: int | None) -> None:
         self._host = host
         self._socket = _listen(port)
+        # Its connections inherit this. Without it, each response's body waits 40 ms behind its headers.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._serving: asyncio.Task[None] | None = None
         self.sessions = OpenSessions(host, options)
         port = self._socket.getsockname()[1]
