@@ -1,11 +1,13 @@
 """Every test gets a scratch home, a scratch workspace and an environment with nothing of this machine's."""
 
+import gc
 import os
 import subprocess
 import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from tests.harness import Driver, api_settings
 from tests.modelserver import ModelServer
@@ -16,6 +18,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Hypothesis would parse all of the source for constants to try. That takes seconds, and makes the examples
+# depend on which modules are imported. It has no setting for this.
+providers.is_local_module_file = lambda path: False
 
 # These drive Chromium, real MCP servers, real package managers, or the program many times over.
 SLOW_FILES = (
@@ -26,6 +31,23 @@ SLOW_FILES = (
     "test_soak.py",
     "test_task_suite.py",
 )
+
+
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since a test often waits for a program or a timer."""
+    return (yield) + 1
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported here lasts the whole run. Each search of it for garbage would take half a second."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_itemcollected(item):

@@ -5,11 +5,10 @@ The other vendors' SDKs are in tests/live/test_vendor_sdks.py.
 
 import os
 
-import anthropic
-import openai
 import pytest
 
 from tests.harness import KEY
+from tests.modelserver.sdk_check import load
 from tests.providers import sdk_conversation as conversation
 from weebill.config.services import SERVICES
 
@@ -17,6 +16,16 @@ BEDROCK = {"AWS_BEARER_TOKEN_BEDROCK": KEY, "AWS_REGION": "eu-west-1"}
 STREAM = {"stream": True, "stream_options": {"include_usage": True}}
 NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 VERTEX = {"ANTHROPIC_VERTEX_PROJECT_ID": "dummy", "CLOUD_ML_REGION": "us-east5"}
+
+
+@pytest.fixture
+def anthropic():
+    return load("anthropic")
+
+
+@pytest.fixture
+def openai():
+    return load("openai")
 
 
 @pytest.fixture
@@ -30,7 +39,7 @@ def both(provider):
     return make
 
 
-async def test_anthropic(both, recorder):
+async def test_anthropic(anthropic, both, recorder):
     # At another address than Anthropic's, Weebill takes the headers that older gateways know, unless told.
     variables = {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": recorder.url}
     ours = both(variables, auth="bearer", api_version="2026-10-21")
@@ -39,7 +48,7 @@ async def test_anthropic(both, recorder):
     conversation.assert_same(recorder)
 
 
-async def test_bedrock_with_a_bearer_key(both, recorder):
+async def test_bedrock_with_a_bearer_key(anthropic, both, recorder):
     assert str(both(BEDROCK).address) == f"{anthropic.AnthropicBedrockMantle().base_url}v1"
     ours = both(BEDROCK | {"ANTHROPIC_BEDROCK_MANTLE_BASE_URL": f"{recorder.url}/anthropic"})
     sdk = anthropic.AnthropicBedrockMantle()
@@ -48,7 +57,7 @@ async def test_bedrock_with_a_bearer_key(both, recorder):
     conversation.assert_same(recorder)
 
 
-async def test_openai_s_models_on_bedrock(both, recorder):
+async def test_openai_s_models_on_bedrock(openai, both, recorder):
     model = "bedrock:openai.gpt-6.2-sol"
     assert f"{both(BEDROCK, model=model).address}/" == openai.BedrockOpenAI().base_url
     ours = both(BEDROCK | {"AWS_BEDROCK_BASE_URL": f"{recorder.url}/openai/v1"}, model=model)
@@ -58,7 +67,7 @@ async def test_openai_s_models_on_bedrock(both, recorder):
 
 
 @pytest.mark.parametrize("region", ["global", "us", "us-east5"])
-async def test_claude_on_vertex(both, recorder, region):
+async def test_claude_on_vertex(anthropic, both, recorder, region):
     variables, settings = (
         VERTEX | {"CLOUD_ML_REGION": region},
         {"model": "vertex:claude-opus-5@1", "api_key": KEY},
@@ -72,7 +81,7 @@ async def test_claude_on_vertex(both, recorder, region):
     conversation.assert_same(recorder)
 
 
-async def test_openai_s_models_on_vertex(both, recorder):
+async def test_openai_s_models_on_vertex(openai, both, recorder):
     from openai.providers import vertex
 
     variables = {"GOOGLE_CLOUD_PROJECT": "dummy", "GOOGLE_CLOUD_LOCATION": "us-central1"}
@@ -87,7 +96,7 @@ async def test_openai_s_models_on_vertex(both, recorder):
     conversation.assert_same(recorder)
 
 
-async def test_claude_on_azure(both, recorder):
+async def test_claude_on_azure(anthropic, both, recorder):
     url = f"{recorder.url}/anthropic"
     ours = both({"ANTHROPIC_FOUNDRY_BASE_URL": url, "ANTHROPIC_FOUNDRY_API_KEY": KEY}, model="claude-opus-5")
     sdk = anthropic.AnthropicFoundry()
@@ -97,7 +106,7 @@ async def test_claude_on_azure(both, recorder):
 
 
 @pytest.mark.parametrize("variable", ["AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"])
-async def test_azure(both, recorder, variable):
+async def test_azure(openai, both, recorder, variable):
     ours = both({"AZURE_OPENAI_ENDPOINT": recorder.url, variable: KEY})
     sdk = openai.AzureOpenAI(base_url=f"{recorder.url}/openai/v1", api_version="v1")
     list(sdk.responses.create(model=ours.model, stream=True, **conversation.responses()))
@@ -106,7 +115,7 @@ async def test_azure(both, recorder, variable):
     conversation.assert_same(recorder)
 
 
-async def test_openai(both, recorder):
+async def test_openai(openai, both, recorder):
     ours = both({"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{recorder.url}/v1"}, api="responses")
     list(openai.OpenAI().responses.create(model=ours.model, stream=True, **conversation.responses()))
     await conversation.send(ours)
@@ -114,7 +123,7 @@ async def test_openai(both, recorder):
 
 
 @pytest.mark.parametrize("name", ["gemini", "deepseek", "xai", "moonshot", "lmstudio", "vllm", "llamacpp"])
-async def test_services_whose_client_for_chat_is_openai_s(provider, recorder, name):
+async def test_services_whose_client_for_chat_is_openai_s(openai, provider, recorder, name):
     url, fields = f"{recorder.url}/{SERVICES[name].url.split('/', 3)[3]}", conversation.chat()
     if name in ("deepseek", "moonshot"):
         fields["messages"][2]["reasoning_content"] = ""
