@@ -4,11 +4,15 @@ import importlib.util
 import json
 import shutil
 import sys
+from argparse import Namespace
 from pathlib import Path
 
 import pytest
 
 from tests.harbor.fleet import KINDS, git, make
+from tests.harness import api_settings
+from weebill import app
+from weebill.config.layers import Layer
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "batch-v1"
 
@@ -18,6 +22,27 @@ def test_batch_says_what_it_needs(cli):
     done = cli("batch", "Go.", "--repos", ".")
     assert done.returncode == 2 and "'.[harbor]'" in done.stderr
     assert ("Python 3.12 or later" in done.stderr) == (sys.version_info < (3, 12))
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [("-p", "-p does not go"), ("--output-format=json -p", "add --json"), ("-c", "run its command again")],
+)
+def test_flags_of_one_session_are_refused(cli, server, flags, words):
+    done = cli("batch", "Go.", "--repos", ".", *flags.split())
+    assert done.returncode == 2 and words in done.stderr and not server.requests
+
+
+@pytest.mark.parametrize(
+    ("flags", "check"), [({}, "make test"), ({"until": "tox"}, "tox"), ({"until": ""}, "")]
+)
+async def test_the_check_can_come_from_a_variable(workspace, env, server, flags, check):
+    from weebill.harbor.batch.plan import Plan
+
+    layer = Layer("flags", "flags", api_settings("anthropic", server) | flags)
+    options = app.Options(workspace=workspace, env=env | {"WEEBILL_UNTIL": "make test"}, flags=layer)
+    plan = await Plan.make(options, Namespace(words=["Go."]))
+    assert plan.until == plan.settings["until"] == check
 
 
 def test_a_stored_batch_is_applied_as_its_user(cli, home, env, workspace):

@@ -185,8 +185,9 @@ class CommandLine:
 
     @property
     def first_word(self) -> str:
-        """The word that may name a subcommand. With -p, none does."""
-        return self.words[0] if self.words and not self.arguments.print else ""
+        """The word that may name a subcommand. With -p it starts the prompt, unless `--repos` follows."""
+        is_batch = self.words[:1] == ["batch"] and any(word.startswith("--repos") for word in self.words)
+        return self.words[0] if self.words and (is_batch or not self.arguments.print) else ""
 
     def _parse(self, parser: Parser, argv: list[str]) -> None:
         arguments, words = parser.parse_known_args(argv)

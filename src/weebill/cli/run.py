@@ -67,6 +67,8 @@ async def _dispatch(argv: list[str]) -> int:
         return await _subcommand(options, Subcommand("mcp", "mcp"), words[1:], line.literal, arguments.help)
     if words == ["acp", "--setup"]:  # An editor runs this in a terminal, for its sign-in.
         return await _converse(options, arguments, ["/setup"])
+    if name == "batch":
+        _refuse_session_flags(arguments)
     if name in cli.SERVERS:
         server = importlib.import_module(cli.SERVERS[name][0])
         _collect_again()
@@ -133,6 +135,22 @@ def _refuse_near_subcommand(word: str, plugins: list[Plugin]) -> None:
             f"There is no subcommand {word}. Did you mean `weebill {near[0]}`? "
             f"To send the word to the model, run `weebill -- {word}`."
         )
+
+
+def _refuse_session_flags(arguments: Namespace) -> None:
+    """These are about one session and its output, and a batch would pass over them."""
+    fixes = {
+        "--output-format": "For JSON, add --json.",
+        "--input-format": "Leave it out.",
+        "--print": "A batch never asks, so leave it out.",
+        "--resume": "To resume a batch, run its command again.",
+        **dict.fromkeys(("--json-schema", "--include-partial-messages", "--verbose"), "Leave it out."),
+        **dict.fromkeys(("--fork-session", "--session-id", "--no-session-persistence"), "Leave it out."),
+    }
+    for flag, fix in fixes.items():
+        if getattr(arguments, flag[2:].replace("-", "_")) not in (None, False):
+            spelled = {"--print": "-p", "--resume": "--resume or --continue"}.get(flag, flag)
+            raise ConfigError(f"{spelled} does not go with batch. {fix}")
 
 
 def _check_output_flags(arguments: Namespace, words: list[str]) -> None:

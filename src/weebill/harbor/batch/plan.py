@@ -52,9 +52,11 @@ class Plan(Struct):
             elif key not in _SET_ELSEWHERE:
                 settings[key] = value
         budget = float(flags["max_cost"]) if "max_cost" in flags else None
-        if budget is None and (limit := _limit_of_a_session(host.settings)) is not None:
-            settings["max_cost"] = limit
-        return cls(" ".join(given.words), flags.get("until", "").strip(), budget, provider, settings, given)
+        if budget is None and (limit := _users_own(host.settings, "max_cost")) is not None:
+            settings["max_cost"] = limit  # It is a session's, so it holds for each repository.
+        if until := str(flags.get("until", _users_own(host.settings, "until")) or "").strip():
+            settings["until"] = until
+        return cls(" ".join(given.words), until, budget, provider, settings, given)
 
     @property
     def model(self) -> str:
@@ -73,10 +75,10 @@ class Plan(Struct):
         return {"WEEBILL_API_KEY": token.value, "GOOGLE_CLOUD_PROJECT": token.project}
 
 
-def _limit_of_a_session(settings: Settings) -> object:
-    """`max_cost` from the user's variables or config file. It holds for each repository."""
-    limits = (layer.get("max_cost") for layer in settings.layers if layer.scope in ("environment", "user"))
-    return next((limit for limit in limits if limit is not None), None)
+def _users_own(settings: Settings, key: str) -> object:
+    """A setting from the user's variables or config file, or None."""
+    values = (layer.get(key) for layer in settings.layers if layer.scope in ("environment", "user"))
+    return next((value for value in values if value is not None), None)
 
 
 def _settings(settings: Settings, provider: ProviderConfig) -> dict[str, Any]:
