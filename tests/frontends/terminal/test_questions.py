@@ -50,14 +50,13 @@ def test_typing_does_not_answer_an_approval(start, server, workspace):
     hold.set()
     terminal.wait("│ Write(a.txt)")
     time.sleep(0.05)
-    terminal.send("y\r")
+    terminal.send("y")
     terminal.wait("y  Yes")
-    # Nor does going on with the sentence after a pause, nor a stray Enter.
+    # Nor does going on with the sentence after a pause.
     terminal.send("y")
     terminal.send("es")
     terminal.draft("and keep it tidyyes")
     terminal.wait("y  Yes")
-    terminal.send("\r")
     terminal.send(DOWN * 2)
     terminal.wait("› n  No")
     assert not (workspace / "a.txt").exists()
@@ -78,13 +77,31 @@ def test_slow_words_answer_nothing(start, server, workspace):
     terminal.draft("sa")
     terminal.wait(lambda: "↑↓ then enter" in terminal.visible)  # The pause is over, and the options are back.
     terminal.send("y\r")
-    terminal.draft("say")
-    terminal.send("\x15")
+    terminal.wait("next step › say")  # Enter sends the words, and answers nothing.
     terminal.wait(lambda: "a letter then enter" in terminal.visible)
     assert not list(workspace.iterdir())
     terminal.send("yes\r")
     terminal.wait("Made.")
     assert [file.name for file in workspace.iterdir()] == ["a"]
+    assert server.requests[1].text.endswith("say")
+
+
+def test_an_answer_that_comes_too_early_is_neither_taken_nor_sent(start, server, workspace):
+    hold = threading.Event()
+    server.script(Reply("I will write it.", calls=[write()], hold=hold), "Understood.")
+    terminal = start()
+    terminal.enter("go")
+    terminal.wait("I will")
+    terminal.send("y")
+    terminal.draft("y")
+    hold.set()
+    terminal.wait("│ Write(a.txt)")
+    terminal.send("\r")
+    terminal.wait("y  Yes")
+    terminal.send(DOWN * 2 + "\r")
+    terminal.wait("Understood.")
+    terminal.draft("y")
+    assert not (workspace / "a.txt").exists()
 
 
 def test_in_plain_lines_a_sentence_grants_no_rule(start, server, workspace):

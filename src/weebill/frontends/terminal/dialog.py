@@ -33,18 +33,18 @@ class Dialog:
         self._body: tuple[int, list[Line]] = (0, [])
         self._printed_rows = 0  # Rows of the body that went to the scrollback.
 
-    def _named(self) -> int | None:
-        """The number of the option whose letter, or "yes" or "no", is all that was typed."""
+    def option_named(self, text: str) -> int | None:
+        """The number of the option whose letter, or "yes" or "no", is all of this text."""
         for number, option in enumerate(self.question.options):
             word = _SPELLED_OUT.get(option.key, option.key.lower())
-            if self.typed and word.startswith(self.typed.lower()):
+            if text and word.startswith(text.lower()):
                 return number
         return None
 
     @property
     def typed_words(self) -> bool:
         """Whether what was typed can no longer be an answer."""
-        return bool(self.typed) and self._named() is None
+        return bool(self.typed) and self.option_named(self.typed) is None
 
     @property
     def words(self) -> str:
@@ -60,6 +60,10 @@ class Dialog:
     @property
     def takes_text(self) -> bool:
         return self.question.kind != "approval" or self._typing_reason
+
+    @property
+    def takes_enter(self) -> bool:
+        return self.takes_text or self._selected is not None
 
     def press(self, key: Key) -> bool:
         """False if the key means nothing here."""
@@ -87,7 +91,7 @@ class Dialog:
         if key.name == "text" or (key.name == "backspace" and self.typed):
             # A letter only selects. At any speed it may be the first of a word, so it takes Enter to answer.
             self.typed = self.typed + key.text if key.name == "text" else self.typed[:-1]
-            self._selected = self._named()
+            self._selected = self.option_named(self.typed)
         elif key.name == "escape":
             self._answer(None)
         elif key.name == "tab" and self.question.text is not None:

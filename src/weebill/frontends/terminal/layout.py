@@ -80,6 +80,8 @@ class Layout:
             )
             if (waiting := len(self._questions.dialogs) - 1) and len(below) < room:
                 below.append([Span(f"  {count(waiting, 'more question')} after this", "dim")])
+            if len(below) < room:
+                below += self._unread_input()[-1:]
         else:
             below, caret = self._input(width, height) if self.has_input else ([], None)
             rows = self._progress(width, height - len(below))
@@ -95,16 +97,18 @@ class Layout:
         rows, caret = self._composer.draw(width, min(3, height - 1), "")
         return [*rows, [Span("  pause typing to answer", "dim")]], caret
 
+    def _unread_input(self) -> list[Line]:
+        waiting = [("next step", m.text) for m in self._host.runner.unread()]
+        waiting += [("queued", text) for text in self.queued]
+        rows = [[Span(f"  {when} › ", "dim"), Span(one_line(text), "italic")] for when, text in waiting[-3:]]
+        if len(waiting) > 3:
+            rows.insert(0, [Span(f"  {len(waiting) - 3} more before these; ↑ takes all back", "dim")])
+        return rows
+
     def _progress(self, width: int, height: int) -> list[Line]:
         command_runs = any(command.can_go_to_background for command in self._host.workspace.commands)
         activity = self.activity.draw(width, command_runs)
-        waiting = [("next step", m.text) for m in self._host.runner.unread()]
-        waiting += [("queued", text) for text in self.queued]
-        if len(waiting) > 3:
-            activity.append([Span(f"  {len(waiting) - 3} more before these; ↑ takes all back", "dim")])
-        activity += [
-            [Span(f"  {when} › ", "dim"), Span(one_line(text), "italic")] for when, text in waiting[-3:]
-        ]
+        activity += self._unread_input()
         rows: list[Line] = [[], *activity] if activity else []
         in_progress = self._transcript.live_rows(self.activity.spinner, height)
         room = height - len(rows) - 1

@@ -20,7 +20,8 @@ class QuestionQueue:
     """Holds the open questions and routes keys to the first.
 
     A question can appear while the user is typing, so it accepts keys only after a pause. Words that are
-    typed at an approval go to the draft, and so does every letter while there is a draft.
+    typed at an approval go to the draft, and so does every letter while there is a draft. Enter sends that
+    draft, unless an option is selected.
     """
 
     def __init__(
@@ -100,7 +101,7 @@ class QuestionQueue:
         self._redraw()
 
     def press(self, key: Key, has_input: bool) -> bool:
-        """False if no question is open. Keys that come too early go to the draft, if there is one."""
+        """False leaves the key to the caller. Keys that come too early go to the draft, if there is one."""
         self._pressed_at = time.monotonic()
         self.on_frame()
         if not (dialog := self.dialog):
@@ -108,6 +109,9 @@ class QuestionQueue:
         if key.name in ("escape", "c-c"):  # These never grant anything, so they need not wait.
             dialog.press(Key("escape"))
             return True
+        if key.name == "enter" and self._enter_sends_draft(dialog):
+            self._wait_for_pause()
+            return False
         continues_draft = key.name == "text" and bool(self._composer.editor.text) and not dialog.takes_text
         used = self.accepts_keys and not continues_draft and dialog.press(key)
         if self.accepts_keys and (dialog.takes_text or not has_input or (used and not dialog.typed_words)):
@@ -118,3 +122,9 @@ class QuestionQueue:
             self._composer.press(key)
         self._wait_for_pause()
         return True
+
+    def _enter_sends_draft(self, dialog: Dialog) -> bool:
+        if self.accepts_keys and dialog.takes_enter:
+            return False
+        draft = self._composer.editor.text.strip()
+        return bool(draft) and dialog.option_named(draft) is None  # A "y" that came too early is no prompt.
