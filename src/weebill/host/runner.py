@@ -52,7 +52,7 @@ class Runner:
     ) -> None:
         self._agent, self._hooks, self._commands = agent, hooks, commands
         self._sessions, self._settings = sessions, settings
-        self.started = False
+        self.started = self.closing = False
         self._held_notices: list[Notice] | None = []
         self._queue = asyncio.Lock()
         self._work: asyncio.Task[Result] | None = None
@@ -257,6 +257,7 @@ class Runner:
         return replace(result, denials=denials, usage=spent.usage)
 
     async def close(self) -> None:
+        self.closing = True
         while tasks := [*self._tasks, *([self._work] if self._work and not self._work.done() else [])]:
             for task in tasks:
                 if not task.cancelling():

@@ -98,6 +98,26 @@ async def test_after_a_restart_all_are_there(make_site, server):
     assert await texts(site, session=second) == ["second", "Two."] and await texts(site, session=blank) == []
 
 
+async def test_after_a_restart_unread_input_is_back_in_the_draft_once(make_site, server):
+    server.script(Reply("Working.", hold=threading.Event()))
+    site = await make_site()
+    await site.post("send", text="start")
+    await until(lambda: server.requests)
+    await site.post("send", text="taken back")
+    await site.post("stop", turn=False)
+    for text in ("use tabs", "/compact"):
+        await site.post("send", text=text)
+    id = site.host.agent.session.id
+    for draft in ("use tabs\n\n/compact", None):
+        await site.host.runner.close()
+        site = await make_site()
+        await site.post("command", name="resume", words=[id])
+        await site.host.runner.wait_until_idle()
+        async with site.tab() as tab:
+            assert tab.texts("user") == ["start"] and tab.state.get("draft") == draft
+    assert len(server.requests) == 1
+
+
 async def test_the_stored_list_opens_and_a_damaged_one_is_set_aside(make_site):
     paths = (await make_site()).host.paths
     file = Path(shutil.copy(SAMPLE, paths.private("open") / f"{paths.workspace_key}.json"))

@@ -9,11 +9,12 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from typing import Any
 
 from weebill.core import events
-from weebill.core.messages import Image, Message, Text
+from weebill.core.messages import Image, Message, Text, user
 from weebill.core.session import encode
 from weebill.frontends.web import status
 from weebill.frontends.web.open_file import Summary
 from weebill.frontends.web.timeline import Timeline
+from weebill.frontends.web.unread import STATE, UnreadInput
 from weebill.host import Host, Screen
 from weebill.host.status import activity, last_lines, written_tail
 
@@ -48,6 +49,7 @@ class Broadcaster:
         self._activity = self._tail = ""
         self._revision = 0  # Grows when files or sessions may have changed, for the page to fetch them again.
         self._screen: tuple[Screen, asyncio.Event] | None = None
+        self.unread = UnreadInput(host)
         self.timeline = Timeline(host, self._on_change)
         host.bus.subscribe(self._on_event)
         host.hooks.session_end.add(self._return_steering)
@@ -75,6 +77,7 @@ class Broadcaster:
 
     def _on_event(self, event: events.Event) -> None:
         self.timeline.on(event)
+        self.unread.store()
         if event.agent == events.MAIN:
             self._activity = activity(event, self._activity)
             self._tail = written_tail(event, self._tail)
@@ -95,8 +98,10 @@ class Broadcaster:
         self.schedule_update()
 
     async def _return_steering(self, reason: str) -> None:
-        for message in self._host.runner.steering():
-            self.give_back(message)
+        if reason != "exit":  # Then it stays stored, for the next start.
+            for message in self._host.runner.steering():
+                self.give_back(message)
+            self._host.agent.session.set(STATE, None)
 
     async def updates(self, columns: int) -> AsyncGenerator[str, None]:
         """JSON messages for one browser: all of the state, and then what changes."""
@@ -105,6 +110,8 @@ class Broadcaster:
         try:
             while not self._ended:
                 browser.update_due.clear()
+                for text in self.unread.take_left_over():
+                    self.give_back(user(text))
                 if update := dict(self._changed_items(browser)) | dict(self._changed_parts(browser)):
                     # API keys are not masked in questions: an edited file would be saved without its key.
                     questions = {"questions": update.pop("questions")} if "questions" in update else {}

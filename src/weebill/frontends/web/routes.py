@@ -68,6 +68,7 @@ def build(sessions: OpenSessions) -> FastAPI:
             body = await _body(request, body_type)
             session = await sessions.get(body.session)
             outcome = await action(session.host, session.broadcaster, body)
+            session.broadcaster.unread.store()
             session.broadcaster.schedule_update()
             return reply(outcome or {})
 
