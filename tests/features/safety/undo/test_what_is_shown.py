@@ -4,6 +4,7 @@ import pytest
 
 from tests.features.safety.undo.rig import contents, git, put, shell, tree, use
 from tests.modelserver import call
+from weebill.core import events
 
 LINES = "".join(f"line {number}.\n" for number in range(1, 21))
 
@@ -122,6 +123,7 @@ async def test_skip_passes_over_what_the_user_has_taken_back_by_hand(start, work
     await shell(driver, "touch a")
     (workspace / "a").unlink()
     assert "--skip passes over it" in (await driver.run("/undo --yes")).text
+    assert driver.of(events.Shown)[-1].remedies[0].command == ("undo", "--skip")  # A button, in a browser.
     await driver.run("/undo --yes --skip")
     assert (workspace / "older").exists()
     await driver.run("/undo --yes")

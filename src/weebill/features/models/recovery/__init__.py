@@ -105,7 +105,13 @@ async def _continue_unfinished_reply(agent: Agent, reply: Message) -> None:
             agent.emit(Notice("The reply reached the output limit. Asking for the rest."))
             agent.inbox.append(Message("user", [note("cut", GO_ON if reply.text else WRITE_LESS)]))
         elif reply.text:
-            agent.emit(Notice(f"The reply is still cut off at the output limit. {RAISE_LIMIT}", "warning"))
+            agent.emit(
+                Notice(
+                    f"The reply is still cut off at the output limit. {RAISE_LIMIT}",
+                    "warning",
+                    [OPEN_SETTINGS],
+                )
+            )
         else:
             raise Halt(
                 f"The model keeps reaching the output limit before it says anything. {RAISE_LIMIT}",

@@ -8,7 +8,7 @@ from weebill.features.safety.undo import listing
 from weebill.features.safety.undo import undo as undoing
 from weebill.features.safety.undo.planner import DOUBTS
 from weebill.features.safety.undo.recorder import Recorder
-from weebill.features.safety.undo.reversal import SWITCHES, Choices
+from weebill.features.safety.undo.reversal import SKIP_ADVICE, SWITCHES, Choices
 from weebill.features.safety.undo.rewind import rewind
 from weebill.host import Invocation, Reply
 
@@ -47,11 +47,15 @@ HANDLERS = {"changes": changes, "diff": diff, "undo": undo, "redo": redo, "rewin
 async def run(name: str, recorder: Recorder, call: Invocation) -> Reply:
     """A command that stops at a conflict offers itself again, with each of the switches that get past it."""
     reply = await HANDLERS[name](recorder, call)
-    if isinstance(reply.data, dict) and reply.data.get("conflicts") and not reply.data.get("done"):
-        again = name, *(word for word in call.words if word not in SWITCHES)
+    if not isinstance(report := reply.data, dict):
+        return reply
+    again = name, *(word for word in call.words if word not in SWITCHES)
+    if SKIP_ADVICE in report.get("message", ""):
+        reply.remedies = [Remedy("skip", (*again, "--skip"))]
+    if report.get("conflicts") and not report.get("done"):
         reply.remedies = [Remedy("skip", (*again, "--skip")), Remedy("overwrite", (*again, "--force"))]
-    elif isinstance(reply.data, dict) and name != "redo":
-        left = reply.data.get("not_restored", ())
+    elif name != "redo":
+        left = report.get("not_restored", ())
         if doubted := [file["path"] for file in left if file["reason"] in DOUBTS.values()]:
-            reply.remedies = [Remedy("overwrite", ("undo", *doubted[:MAX_OFFERED], "--force"))]
+            reply.remedies.append(Remedy("overwrite", ("undo", *doubted[:MAX_OFFERED], "--force")))
     return reply

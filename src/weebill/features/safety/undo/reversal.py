@@ -18,6 +18,7 @@ from weebill.host import Host, Reply
 from weebill.host.journal import Obstacle, RestoredFile, UndoReport
 
 SWITCHES = ("--yes", "--skip", "--force")
+SKIP_ADVICE = "Adding --skip passes over it."
 _CHOICES = "--skip leaves those files and does the rest; --force overwrites them, and keeps a copy."
 
 
@@ -155,7 +156,7 @@ def _announce(
     if plan.conflicts or plan.impossible or failed or plan.occupied:
         message = "Nothing was restored."
     if plan.waiting and not choices.skip and not reversal.conversation:
-        message += " It can be tried again, and --skip passes over it."
+        message += f" It can be tried again. {SKIP_ADVICE}"
     return message
 
 
