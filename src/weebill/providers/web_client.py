@@ -21,6 +21,16 @@ def web_client(env: Mapping[str, str], warn: Callable[[str], None], **options: A
     return httpx2.AsyncClient(transport=_Router(env, warn), trust_env=False, **options)
 
 
+async def read_body(response: httpx2.Response, limit: Callable[[bytearray], int] | int) -> bytes:
+    """A streamed body, which stops just over the limit if there is more. A function gets the body so far."""
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > (limit(body) if callable(limit) else limit):
+            break
+    return bytes(body)
+
+
 class _Router(httpx2.AsyncBaseTransport):
     """Chooses the proxy for each request, since a redirect or a sign-in may lead to another host."""
 

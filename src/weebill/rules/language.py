@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from msgspec import Struct
 
+from weebill.core.agent import Agent
 from weebill.core.errors import ConfigError
 from weebill.core.tool import Tool
 
@@ -82,3 +84,14 @@ def matches_command(pattern: str, command: str) -> bool:
     if pattern.endswith((" *", ":*")) and any(wildcard(pattern[:-2] + end, command) for end in ("", " *")):
         return True
     return wildcard(pattern, command)
+
+
+def whole_tool_rules(texts: Iterable[str]) -> list[Rule]:
+    """Those of these rules that are for every call of a tool."""
+    return [rule for rule in map(parse, texts) if not rule.specifier]
+
+
+def can_be_approved(agent: Agent, tool: Tool) -> bool:
+    """For a tool that asks. With nobody to ask and no rule for it, every call would be refused."""
+    policy = agent.policy
+    return agent.bus.attended or policy.auto_approve or any(parse(rule).names(tool) for rule in policy.allow)

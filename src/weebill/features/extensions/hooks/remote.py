@@ -21,7 +21,7 @@ _JUDGE = (
 async def post(host: Host, handler: HookConfig, payload: bytes) -> str:
     import httpx2
 
-    from weebill.providers.web_client import web_client
+    from weebill.providers.web_client import read_body, web_client
 
     env = host.settings.child_env() | handler.variables
 
@@ -33,7 +33,6 @@ async def post(host: Host, handler: HookConfig, payload: bytes) -> str:
     headers = {"Content-Type": "application/json"} | {name: text.strip() for name, text in headers.items()}
     if not all(re.fullmatch(r"[ -~]*", name + text) for name, text in headers.items()):
         raise WeebillError("one of its headers has a line break, or a character that is not ASCII.")
-    body = bytearray()
     try:
         async with (
             web_client(host.settings.env, host.warn_once, timeout=None) as client,
@@ -41,10 +40,8 @@ async def post(host: Host, handler: HookConfig, payload: bytes) -> str:
         ):
             if not response.is_success:
                 raise WeebillError(f"the server answered with status {response.status_code}.")
-            async for chunk in response.aiter_bytes():
-                body += chunk
-                if len(body) > MAX_BODY:
-                    raise WeebillError(f"the answer is over {MAX_BODY:,} bytes.")
+            if len(body := await read_body(response, MAX_BODY)) > MAX_BODY:
+                raise WeebillError(f"the answer is over {MAX_BODY:,} bytes.")
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise WeebillError(f"{str(error) or type(error).__name__}.") from None
     return body.decode("utf-8-sig", "replace").strip()

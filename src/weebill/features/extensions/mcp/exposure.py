@@ -100,7 +100,7 @@ class ToolExposure:
 
     def _usable(self, agent: Agent) -> list[ServerTool]:
         policy = agent.standing_policy
-        denied = [rule for rule in map(language.parse, policy.deny) if not rule.specifier]
+        denied = language.whole_tool_rules(policy.deny)
         return [
             tool
             for tool in self._servers.tools.values()

@@ -39,7 +39,7 @@ def _uses_patches(agent: Agent) -> bool:
     if not _TRAINED_ON_PATCHES.search(agent.provider.model) or agent.session.state.get("profile") == "lean":
         return False
     policy = agent.standing_policy
-    denied = [rule for rule in map(language.parse, policy.deny) if not rule.specifier]
+    denied = language.whole_tool_rules(policy.deny)
     return all(policy.permits(name) and not any(rule.has_name(name) for rule in denied) for name in _TOOLS)
 
 

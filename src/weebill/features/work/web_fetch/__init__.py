@@ -5,8 +5,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from weebill.config.settings import Section
-from weebill.core.agent import Agent
 from weebill.core.messages import ToolResult
+from weebill.core.tool import Tool
 from weebill.core.views import Plain, View
 from weebill.host import Host
 from weebill.rules import language
@@ -26,12 +26,7 @@ def setup(host: Host) -> None:
 
         return await fetching.fetch(ctx, settings.fetch_timeout, pages, host.settings.env, host.warn_once)
 
-    def usable(agent: Agent) -> bool:
-        """With nobody to ask and no rule for it, every call would be refused."""
-        allowed = (rule.names(tool) for rule in map(language.parse, agent.policy.allow))
-        return agent.bus.attended or agent.policy.auto_approve or any(allowed)
-
-    tool = host.add_tool(
+    tool: Tool = host.add_tool(
         WebFetch,
         kind="fetch",
         subject="url",
@@ -40,7 +35,7 @@ def setup(host: Host) -> None:
         parallel=lambda arguments: host.agent.policy.auto_approve or not host.bus.attended,
         starts_early=True,
         preview=_preview,
-        offered=usable,
+        offered=lambda agent: language.can_be_approved(agent, tool),
     )
 
 

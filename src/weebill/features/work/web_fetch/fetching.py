@@ -18,7 +18,7 @@ from weebill.core import gate
 from weebill.core.errors import ToolError
 from weebill.core.messages import Image, ToolResult
 from weebill.formats import images
-from weebill.providers.web_client import web_client
+from weebill.providers.web_client import read_body, web_client
 from weebill.rules import matching
 from weebill.system.process import run_script
 from weebill.workspace import pdfs
@@ -127,17 +127,11 @@ def _limit(body: bytes | bytearray) -> int:
 
 async def _get(client: httpx2.AsyncClient, url: httpx2.URL) -> tuple[httpx2.Response, bytes]:
     """The body is over its limit if there was more."""
-    body = bytearray()
     try:
         async with client.stream("GET", url) as response:
-            if not response.next_request:
-                async for chunk in response.aiter_bytes():
-                    body += chunk
-                    if len(body) > _limit(body):
-                        break
+            return response, b"" if response.next_request else await read_body(response, _limit)
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise ToolError(f"{url} could not be fetched: {str(error) or type(error).__name__}") from None
-    return response, bytes(body)
 
 
 async def _content(ctx: Context, response: httpx2.Response, body: bytes) -> ToolResult:

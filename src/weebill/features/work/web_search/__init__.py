@@ -29,16 +29,12 @@ def setup(host: Host) -> None:
         return [FetchesUrl(address)]
 
     def usable(agent: Agent) -> bool:
-        policy = agent.policy
         if not search_address(settings, host.agent.provider):
             return False
         # Denying WebFetch is how people keep an agent off the web.
-        if any(
-            rule.has_name(names.WEB_FETCH) and not rule.specifier for rule in map(language.parse, policy.deny)
-        ):
+        if any(rule.has_name(names.WEB_FETCH) for rule in language.whole_tool_rules(agent.policy.deny)):
             return False
-        allowed = any(rule.names(tool) for rule in map(language.parse, policy.allow))
-        return agent.bus.attended or policy.auto_approve or allowed
+        return language.can_be_approved(agent, tool)
 
     tool = host.add_tool(
         WebSearch,

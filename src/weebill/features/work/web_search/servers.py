@@ -13,7 +13,7 @@ from weebill.core.messages import ToolResult
 from weebill.features.work.web_search.results import MAX_RESULTS, Hit, render
 from weebill.features.work.web_search.settings import SearchSettings
 from weebill.host import Host
-from weebill.providers.web_client import web_client
+from weebill.providers.web_client import read_body, web_client
 
 SECONDS = 30
 MAX_BYTES = 5_000_000
@@ -50,20 +50,17 @@ def _text(marked: str | None) -> str:
 async def _get(
     host: Host, settings: SearchSettings, url: str, parameters: dict[str, str], headers: dict[str, str]
 ) -> Any:
-    body = bytearray()
     try:
         async with (
             asyncio.timeout(SECONDS),
-            web_client(host.settings.env, lambda text: host.notice(text, "warning"), timeout=None) as client,
+            web_client(host.settings.env, host.warn_once, timeout=None) as client,
             client.stream("GET", url, params=parameters, headers=headers) as response,
         ):
             if not response.is_success:
                 fix = _FIXES.get((settings.engine or "", response.status_code), "")
                 raise ToolError(f"The search server answered HTTP {response.status_code}. {fix}".strip())
-            async for chunk in response.aiter_bytes():
-                body += chunk
-                if len(body) > MAX_BYTES:
-                    raise ToolError(f"The search server's answer is over the limit of {MAX_BYTES:,} bytes.")
+            if len(body := await read_body(response, MAX_BYTES)) > MAX_BYTES:
+                raise ToolError(f"The search server's answer is over the limit of {MAX_BYTES:,} bytes.")
     except TimeoutError:
         raise ToolError(f"The search server gave no answer in {SECONDS} s.") from None
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
