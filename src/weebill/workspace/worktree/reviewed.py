@@ -21,6 +21,7 @@ class ReviewedWorktree(Worktree):
 
     async def open(self) -> None:
         """Make it, or take it up as it was left. One with no work in it follows the workspace."""
+        await self.clear_remains()
         if self.folder.exists():
             await self.reopen()
             if self._origin.files.differences((await self._snapshot_worktree())[0]):

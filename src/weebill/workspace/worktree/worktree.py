@@ -29,6 +29,7 @@ from weebill.workspace.worktree.snapshots import SUBMODULE, Snapshot, SnapshotSt
 _OLDEST_GIT = (2, 38)  # For `merge-tree --write-tree`.
 _USUAL_MODES = (0o644, 0o664, 0o755, 0o775, 0)  # Those that a checkout gives, and a link's.
 _MARKER = re.compile(rb"^<{7} [0-9a-f]{40}", re.MULTILINE)  # Our merges label a side with its commit.
+_INCOMPLETE, _REMOVED = "incomplete", "removed"  # Among our data on it, while it is being made or removed.
 
 
 class _Origin(msgspec.Struct):
@@ -86,6 +87,7 @@ class Worktree:
     async def enter(self, from_branch: bool) -> None:
         """Make it ready for a run. Earlier work, in its folder or on its branch, is merged with the
         workspace as it is now, with markers where it conflicts."""
+        await self.clear_remains()
         if self.folder.exists():
             await self.reopen()
             await self._catch_up()
@@ -96,6 +98,13 @@ class Worktree:
                 base, theirs = await self._store.of_commit(f"{tip}^"), await self._store.of_commit(tip)
                 await self._bring_in(self._origin.files, base, self._origin.files, theirs)
         self.root.mkdir(parents=True, exist_ok=True)
+
+    async def clear_remains(self) -> None:
+        """Remove one that a kill left half made or half removed. Neither holds any work."""
+        if any((self._private / name).exists() for name in (_INCOMPLETE, _REMOVED)):
+            await self._remove()
+        elif not self.folder.exists():
+            await asyncio.to_thread(shutil.rmtree, self._private, ignore_errors=True)
 
     async def reopen(self, base: str = "") -> None:
         """Take up a folder that an earlier run left. `base` stands in for a lost record of its origin."""
@@ -115,8 +124,9 @@ class Worktree:
             file.writelines(os.fsencode(path.relative_to(self.folder).as_posix()) + b"\0" for path in paths)
 
     async def _create(self) -> None:
-        await self._create_private()
         try:
+            await self._create_private()
+            (self._private / _INCOMPLETE).touch()
             commit, names = await self._commit_workspace()
             # The reflog is how its commits are found later. --force is for a folder deleted by hand.
             add = ["-c", "core.logAllRefUpdates=true", "worktree", "add", "--quiet", "--force", "--detach"]
@@ -125,6 +135,7 @@ class Worktree:
             await self._git.run("-C", str(self.folder), "reset", "--quiet", "--no-recurse-submodules")
             files = await self._store.take(self.folder, names)
             self._set_origin(_Origin(files, commit, commit, await self._commits().shared_refs()))
+            (self._private / _INCOMPLETE).unlink()
         except (ToolError, OSError):
             await self._remove()
             raise
@@ -271,7 +282,7 @@ class Worktree:
     async def _remove(self) -> None:
         # Moved away first, so that what a kill leaves of it is never taken for the worker's deletions.
         if self.folder.exists():
-            self.folder.rename(self._private / "removed")
+            self.folder.rename(self._private / _REMOVED)
         await self._git.attempt("worktree", "remove", "--force", "--force", str(self.folder))
         await asyncio.to_thread(shutil.rmtree, self._private, ignore_errors=True)
 

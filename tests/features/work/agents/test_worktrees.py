@@ -1,6 +1,7 @@
 """Workers in worktrees of their own: a merge or a named conflict, and never a lost edit."""
 
 import re
+import shutil
 import subprocess
 import threading
 
@@ -145,6 +146,26 @@ async def test_work_that_a_kill_cut_off_goes_on(make_host, command_line, server,
     cast.scripts["main"] = [call("SendMessage", to="code-1", message="Go on.")]
     await (await make_host(resume="1", auto_approve=True)).run("Again.")
     assert (workspace / "f").read_text() == LINES.replace("line 1", "before").replace("line 9", "after")
+    assert tidy(workspace, home) == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [([], "reset --quiet"), ([], "worktree remove"), (["--worktree=own"], "reset --quiet")],
+    ids=["making a worker's", "removing a worker's", "making a session's"],
+)
+async def test_a_kill_leaves_no_half_worktree(make_host, cli, server, workspace, home, env, flags, words):
+    (killer := home / "git").write_text(
+        f'#!/bin/sh\ncase "$*" in *"{words}"*) kill -9 $PPID; exit; esac\nexec {shutil.which("git")} "$@"\n'
+    )
+    killer.chmod(0o755)
+    Cast(server, main=[delegate("A", worktree=True)], A=[edit("line 1", "one")])
+    assert cli("-p", "--auto-approve", *flags, "main", PATH=f"{home}:{env['PATH']}").returncode == -9
+    if flags:
+        driver = await make_host(worktree="own")
+        assert "changed no file" in (await driver.run("/worktree merge")).text
+    else:
+        await make_host(resume="1")
     assert tidy(workspace, home) == []
 
 

@@ -170,8 +170,8 @@ class WorkerPool:
         for record in records(self.session).values():
             if record.status == "running":
                 record.status, record.report = "stopped", "It was still running when this session was left."
-                if record.base and self._owns(record):
-                    record.report += f" {await self._save_worktree(record)}"
+                if record.worktree and self._owns(record):
+                    record.report = f"{record.report} {await self._save_worktree(record)}".rstrip()
                 self.host.notice(f"{record.name}: {record.report}", "warning")
                 record.save(self.session, with_report=True)
             if record.report:
@@ -179,13 +179,17 @@ class WorkerPool:
 
     async def _save_worktree(self, record: WorkerRecord) -> str:
         worktree = worktree_of(self.host, record)
-        if not worktree.folder.exists():
-            return f"Its worktree is gone. If it was not merged, it is on the branch {record.branch}."
         try:
             await worktree.locate()
-            await worktree.reopen(record.base)
+            await worktree.clear_remains()
+            if worktree.folder.exists():
+                await worktree.reopen(record.base)
         except (ToolError, OSError) as error:
-            return f"{explain(error)} Its files are in {worktree.folder}."
+            if worktree.folder.exists():
+                return f"{explain(error)} Its files are in {worktree.folder}."
+        if not worktree.folder.exists():
+            gone = f"Its worktree is gone. If it was not merged, it is on the branch {record.branch}."
+            return gone if record.base else ""
         return await uninterrupted(finish_worktree(worktree, record))
 
     def _owns(self, record: WorkerRecord) -> bool:
