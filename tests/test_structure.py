@@ -69,7 +69,7 @@ ORDER = {
     "user_input": "first_run worktree prompt hooks mentions outside_changes",
     "prefix": "small_models host mcp host host host small_models rules",
     "before_model": "switching loop_guard cost recovery checks compaction worktree agents hooks instructions "
-    "jobs mcp plan prompt sandbox skills small_models verify small_models compaction cost",
+    "jobs keep_connected mcp plan prompt sandbox skills small_models verify small_models compaction cost",
     "around_model": "recovery small_models call_repair",
     "model_error": "call_repair recovery compaction",
     "rewrite": "call_repair mcp patch skills agents hooks sandbox",

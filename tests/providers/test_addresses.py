@@ -4,13 +4,13 @@ import asyncio
 import shutil
 import socket
 import ssl
-import subprocess
 
 import pytest
 
 from tests.features.safety.sandbox.network.servers import UserProxy
 from tests.harness import KEY
 from tests.modelserver import call
+from tests.modelserver.distant import make_certificate
 from tests.providers.asking import ask, failure
 from weebill.core import events
 from weebill.core.errors import ConfigError
@@ -150,12 +150,7 @@ def test_which_addresses_go_through_a_proxy(url, skipped, used):
 def certificate(tmp_path_factory):
     if not shutil.which("openssl"):
         pytest.skip("openssl makes the certificate")
-    path = tmp_path_factory.mktemp("tls") / "both.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext"
-    names = f"subjectAltName=DNS:{NAME},IP:127.0.0.1"
-    made = subprocess.run([*command.split(), names, "-keyout", "-"], check=True, capture_output=True)
-    path.write_bytes(made.stdout)
-    return path
+    return make_certificate(tmp_path_factory.mktemp("tls") / "both.pem", NAME)
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import { current, giveBack, receive, set, switchTo, useStore } from "./store";
 import type { Page } from "./types";
 
 const RETRY_MS = 1000;
+const TYPING_MS = 3000;
 const DOUBLE_CLICK_MS = 700;
 const SESSION_CLOSED = 4404;
 
@@ -37,6 +38,16 @@ export function act<T = object>(path: string, body?: object): Promise<T | null> 
     set({ toast: { text: error.message, failed: true } });
     return null;
   });
+}
+
+let typingToldAt = -Infinity;
+
+/** Lets Weebill connect to the model while the prompt is typed. Its first character tells it from a command. */
+export function tellTyping(draft: string) {
+  const [text] = draft.trim();
+  if (!text || performance.now() - typingToldAt < TYPING_MS) return;
+  typingToldAt = performance.now();
+  request("typing", { text }).catch(() => {});
 }
 
 let lastRun = { line: "", at: 0 };

@@ -127,7 +127,7 @@ async def run(host: Host, startup_commands: list[str], prompt: str) -> int:
 
     host.bus.subscribe(on_event)
     _answer_questions(host, lines)
-    await host.runner.start()
+    await host.runner.start(prompt)
     for command in startup_commands:
         await host.runner.submit(command)
     if prompt:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, get_args
 
 from msgspec.structs import replace
 
+from weebill import providers
 from weebill.config.settings import Settings
 from weebill.core.agent import Agent
 from weebill.core.errors import ConfigError, Remedy, explain
@@ -137,13 +138,20 @@ class Runner:
         """Part of `start`, for a command that needs the model in a host that is not started."""
         await self._run_hooks(self._hooks.choose_model)
 
-    async def start(self) -> None:
+    async def start(self, first_input: str = "") -> None:
         """Call once the interface has subscribed."""
         self.flush_notices()
         self.started = True
         await self.choose_model()
+        # A session that chose its own model gets it back later in the start.
+        if "model" not in self._agent.session.state and self.expect(first_input):
+            await asyncio.sleep(0)  # Let the handshake begin before the rest of the start takes the CPU.
         await self._run_hooks(self._hooks.start)
         await self._announce_session("resume" if self._agent.session.stored else "startup")
+
+    def expect(self, draft: str) -> bool:
+        """Input that is about to come. If it is for the model, begin to connect, and say if that began."""
+        return draft.lstrip()[:1] not in ("", "/", "!") and providers.connect_ahead(self._agent.provider)
 
     @property
     def busy(self) -> bool:

@@ -28,3 +28,8 @@ def create(settings: Settings, spec: str = "", in_use: bool = True) -> Provider:
     module, class_name = IMPLEMENTATIONS[config.api_format]
     provider: Provider = getattr(importlib.import_module(module), class_name)(config)
     return provider
+
+
+def connect_ahead(provider: Provider) -> bool:
+    """A request is likely soon. True if the provider began to open a connection for it."""
+    return bool(hasattr(provider, "connect_ahead") and provider.connect_ahead())

@@ -64,6 +64,14 @@ class HttpProvider(RemoteModel):
 
         return Client(self.address, self.config.settings.env, self.options.connect_timeout)
 
+    def connect_ahead(self) -> bool:
+        """Open a connection for the next request, and send nothing on it. True if one began to open."""
+        if self.address.is_loopback and not self.address.tls:  # No wait to save, and it may serve one client.
+            return False
+        with contextlib.suppress(ConfigError):  # A bad proxy variable, which the request will report.
+            return self.client.connect_ahead()
+        return False
+
     @property
     def origin(self) -> str:
         """Stored with each reply, so that thinking and signatures go back only to their own model."""

@@ -1,6 +1,6 @@
 import { ArrowUp, ImagePlus, Square, X } from "lucide-react";
 import { type KeyboardEvent, useEffect, useLayoutEffect, useRef, useState } from "react";
-import { act, run, stop } from "../server";
+import { act, run, stop, tellTyping } from "../server";
 import { current, giveBack, set, useStore } from "../store";
 import type { Option, Status } from "../types";
 import { Spans } from "../ui/text";
@@ -61,6 +61,7 @@ export function Composer({ status }: { status: Status }) {
 
   function typed({ value, selectionStart }: HTMLTextAreaElement) {
     set({ draft: value });
+    tellTyping(value);
     setCaret(selectionStart);
     setSelected(0);
   }

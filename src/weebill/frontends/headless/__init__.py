@@ -57,7 +57,7 @@ async def run(host: Host, prompt: str, options: OutputOptions) -> int:
     host.bus.subscribe(lambda event: stderr.report_event(event, tools=options.verbose))
     json_output = None if options.format == "text" else options.json_output(host)
     try:
-        await host.runner.start()
+        await host.runner.start(prompt)
         if json_output:
             json_output.begin()
         result = await answer(host, options, prompt)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Coroutine
 from typing import Any
 
+from weebill import providers
 from weebill.core import events
 from weebill.core.errors import WeebillError, explain
 from weebill.core.events import MAIN, Answer, Question
@@ -94,12 +95,13 @@ class Repl:
         task.add_done_callback(finished)
 
     async def _start(self, startup_commands: list[str], prompt: str) -> None:
-        await self.host.runner.start()
+        await self.host.runner.start(prompt)
         for command in startup_commands:
             await self.host.runner.submit(command)
         if prompt:
             self.transcript.prompt_echoed = True
             return self._exit((await self.host.runner.submit_and_wait(prompt)).exit_code)
+        providers.connect_ahead(self.host.agent.provider)
         self._sending = False
         self._send_queued()
 
@@ -218,6 +220,8 @@ class Repl:
             self._held_keys = [key] if key.name in ("enter", "tab") else []
             self._spawn(self._attach(attaching))
         elif composer.press(key):
+            if not self._sending:
+                host.runner.expect(composer.editor.text)
             self._last_key = "", 0.0
         elif key.name == "enter" or (key.name == "tab" and host.runner.busy):
             self._send(composer.take(), steer=key.name == "enter")

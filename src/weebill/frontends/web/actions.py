@@ -31,6 +31,12 @@ class Prompt(Request):
     images: list[bytes] = []  # base64
 
 
+class Draft(Request):
+    """The start of what the user is typing."""
+
+    text: Annotated[str, Meta(max_length=100)]
+
+
 class Opening(Request):
     """A new session and its first prompt, if any. With `session`, a stored one is opened."""
 
@@ -145,6 +151,10 @@ async def stop(host: Host, broadcaster: Broadcaster, how: Stop) -> dict[str, lis
 
 async def set_mode(host: Host, broadcaster: Broadcaster, choice: ModeChoice) -> None:
     host.set_mode(choice.mode)
+
+
+async def typing(host: Host, broadcaster: Broadcaster, draft: Draft) -> None:
+    host.runner.expect(draft.text)
 
 
 async def press(host: Host, broadcaster: Broadcaster, pressed: Key) -> None:

@@ -77,6 +77,7 @@ def build(sessions: OpenSessions) -> FastAPI:
     post("/api/answer", actions.Response, actions.answer)
     post("/api/stop", actions.Stop, actions.stop)
     post("/api/mode", actions.ModeChoice, actions.set_mode)
+    post("/api/typing", actions.Draft, actions.typing)
     post("/api/press", actions.Key, actions.press)
     post(
         "/api/settings",
