@@ -7,8 +7,6 @@ from weebill.cli import importing
 
 
 def main(argv: list[str] | None = None) -> int:
-    # Imports make many objects and no garbage. `run` turns collection back on once they are done.
-    gc.disable()
     try:
         importing.prepare()
         from weebill.cli.run import run

@@ -14,11 +14,11 @@ A small coding agent for the terminal."""
 GROUPS = {
     "choose a model": "--provider --model --effort --base-url --api-key --fallback-model --max-tokens "
     "--context-window --profile --allow-download --offline",
-    "say what it may do": "--mode --auto-approve --allow --deny --tools --add-dir --sandbox --trust "
-    "--max-turns --max-cost",
+    "say what it may do": "--mode --auto-approve --allow --deny --tools --add-dir --sandbox --worktree "
+    "--trust --max-turns --max-cost",
     "go on with a session": "--continue --resume --fork-session --session-id --no-session-persistence",
     "run it from a script": "--print --output-format --json-schema --input-format --include-partial-messages "
-    "--verbose --until --until-rounds --allow-test-changes",
+    "--verbose --until --until-rounds --allow-test-changes --attempts",
     "set it up for one run": "--config --settings --setting-sources --system-prompt --append-system-prompt "
     "--mcp-config --strict-mcp-config --agents --plugin-dir --coordinator",
     "memory and companion": "--memory-dir --dream-interval --dream-min-sessions --no-auto-dream "

@@ -1,5 +1,6 @@
-"""Two shortcuts for the imports of a start, which take most of its time. Only the command uses them."""
+"""Shortcuts for the imports of a start, which take most of its time. Only the command uses them."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,7 @@ class OwnModuleFinder:
 
 def prepare() -> None:
     """Call before anything else of ours is imported."""
+    gc.disable()  # Imports make many objects and no garbage.
     if OwnModuleFinder not in sys.meta_path:
         sys.meta_path.insert(0, OwnModuleFinder)
     # msgspec prefers typing_extensions, which takes 4 ms, to `typing`, which has all that it needs.
@@ -36,3 +38,9 @@ def prepare() -> None:
             import msgspec  # noqa: F401
         finally:
             del sys.modules["typing_extensions"]
+
+
+def finish() -> None:
+    """Call once the interface is imported. The garbage collector then passes over all that exists so far."""
+    gc.freeze()
+    gc.enable()
