@@ -10,7 +10,7 @@ from tests.providers.asking import ask, delta, failure, sse
 from weebill.core import events
 from weebill.core.messages import Message, Thinking, user
 from weebill.frontends.terminal.status import ActivityLine
-from weebill.host.status import activity, last_lines
+from weebill.host.activity import activity, last_lines
 
 every_wire = pytest.mark.parametrize("wire", APIS)
 streamed_calls = pytest.mark.parametrize("wire", ["anthropic", "chat", "responses"])

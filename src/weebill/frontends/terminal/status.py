@@ -8,7 +8,8 @@ from weebill.core.views import Line, Span
 from weebill.frontends.terminal.cells import clean_line, count, fit, one_line, size
 from weebill.frontends.terminal.theme import SPINNER
 from weebill.host import Host
-from weebill.host.status import activity, last_lines, session_cost, written_tail
+from weebill.host.activity import activity, last_lines, written_tail
+from weebill.host.status import session_cost
 
 SPINNER_SECONDS = 0.1  # Seconds between the spinner's frames.
 _MODES = {"default": "dim", "accept-edits": "good bold", "plan": "accent bold", "auto": "good bold"}

@@ -16,7 +16,7 @@ from weebill.frontends.web.open_file import Summary
 from weebill.frontends.web.timeline import Timeline
 from weebill.frontends.web.unread import STATE, UnreadInput
 from weebill.host import Host, Screen
-from weebill.host.status import activity, last_lines, written_tail
+from weebill.host.activity import activity, last_lines, written_tail
 
 FRAME_SECONDS = 0.04  # Seconds between two updates.
 SCREEN_ROWS = 24
