@@ -1,6 +1,5 @@
 """What a workspace's own files may run, grant or redirect: only what the user has seen and accepted."""
 
-import copy
 import os
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import msgspec
 from weebill.config.project import project_folders
 from weebill.core.errors import ConfigError
 from weebill.core.session import encode
-from weebill.system.paths import Paths
+from weebill.system.paths import Paths, folder_key
 from weebill.system.storage import locked, write_atomic
 
 
@@ -107,9 +106,7 @@ class Trust:
         return self._folders[depth], Claim(source, claim.summary, claim.content)
 
     def _file(self, folder: Path) -> Path:
-        paths = copy.copy(self._paths)
-        paths.workspace = folder
-        return paths.data / "trust" / f"{paths.workspace_key}.json"
+        return self._paths.data / "trust" / f"{folder_key(folder)}.json"
 
     def _read(self, folder: Path) -> list[str]:
         file = self._file(folder)

@@ -1,9 +1,13 @@
 """Claude Code's names for tools and models, as skills, agent types and hooks use them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
-from weebill.config.frontmatter import FrontMatter
+if TYPE_CHECKING:
+    from weebill.config.frontmatter import FrontMatter
 
 NO_TOOLS = "none"  # In a tool list, a name that no tool has.
 # Claude Code's names for the same tools, then for those of its tools whose work one of ours does.

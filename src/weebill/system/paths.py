@@ -14,6 +14,12 @@ def _absolute(folder: str | None) -> Path | None:
     return Path(folder) if folder and os.path.isabs(folder) else None
 
 
+def folder_key(folder: Path) -> str:
+    """A file name for what is stored about this resolved folder."""
+    name = re.sub(r"[^\w.-]+", "_", folder.name, flags=re.ASCII)[:40]
+    return f"{name}-{zlib.crc32(os.fsencode(folder)):08x}"
+
+
 class Paths:
     """The workspace, the home folder, and the folders for Weebill's config and data."""
 
@@ -30,8 +36,7 @@ class Paths:
     @property
     def workspace_key(self) -> str:
         """A folder name for what is stored about this workspace."""
-        name = re.sub(r"[^\w.-]+", "_", self.workspace.name, flags=re.ASCII)[:40]
-        return f"{name}-{zlib.crc32(os.fsencode(self.workspace)):08x}"
+        return folder_key(self.workspace)
 
     def expand(self, path: str | Path) -> Path:
         """A path as the user wrote it: under `~`, absolute, or relative to the workspace."""

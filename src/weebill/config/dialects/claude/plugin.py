@@ -15,7 +15,7 @@ from weebill.config.trust import Claim
 from weebill.core.errors import ConfigError
 
 MANIFEST = ".claude-plugin/plugin.json"
-PARTS = ("skills", "commands", "agents", "hooks", "mcpServers")
+
 NAME = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
 _USUAL = {"hooks": "hooks/hooks.json", "mcpServers": ".mcp.json"}
 _SIGNS = (MANIFEST, "SKILL.md", "skills", "commands", "agents", "bin", *_USUAL.values())

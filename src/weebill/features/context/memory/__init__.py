@@ -19,7 +19,7 @@ from weebill.core.events import MAIN, Event, TurnEnded, TurnStarted
 from weebill.host import Flag, Host, Invocation, Reply
 from weebill.host.commands import Handler
 from weebill.stages import Prefix
-from weebill.system.paths import Paths
+from weebill.system.paths import folder_key
 
 if TYPE_CHECKING:
     from weebill.features.context.memory.store import Store
@@ -63,7 +63,7 @@ class Memory:
         from weebill.features.context.memory.store import Store
 
         paths = self.host.paths
-        key = Paths(project_root(paths.workspace, paths.home), self.host.settings.env).workspace_key
+        key = folder_key(project_root(paths.workspace, paths.home))
         return {
             "user": Store("user", self.folder / "user"),
             "project": Store("project", self.folder / "projects" / key),

@@ -13,7 +13,7 @@ from weebill.config.project import project_folders, project_root
 from weebill.config.settings import Section
 from weebill.host import Check, Flag, Host, Invocation, Reply
 from weebill.stages import Start
-from weebill.system.paths import Paths
+from weebill.system.paths import folder_key
 
 if TYPE_CHECKING:
     from weebill.features.extensions.mcp.servers import ServerPool
@@ -37,7 +37,7 @@ def own_file(host: Host, scope: str) -> Path:
     paths = host.paths
     root = project_root(paths.workspace, paths.home)
     if scope == "local":
-        return paths.config / "projects" / Paths(root, host.settings.env).workspace_key / "mcp.json"
+        return paths.config / "projects" / folder_key(root) / "mcp.json"
     return root / ".mcp.json" if scope == "project" else paths.config / "mcp.json"
 
 

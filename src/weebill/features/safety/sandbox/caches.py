@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from weebill.config.project import project_root
 from weebill.features.safety.sandbox.backend import Confinement, within
-from weebill.system.paths import Paths
+from weebill.system.paths import Paths, folder_key
 from weebill.system.storage import remove_tree
 from weebill.workspace.launch import Launch
 
@@ -67,8 +67,8 @@ class Caches:
 
     def __init__(self, paths: Paths) -> None:
         self._home = Path(os.path.realpath(paths.home))
-        project = Paths(project_root(paths.workspace, paths.home), {"HOME": str(paths.home)})
-        self.folder = Path(os.path.realpath(paths.private(FOLDER, project.workspace_key)))
+        project = project_root(paths.workspace, paths.home)
+        self.folder = Path(os.path.realpath(paths.private(FOLDER, folder_key(project))))
         self.folder.touch()
 
     def provide(self, launch: Launch, confinement: Confinement, can_mount: bool) -> None:
