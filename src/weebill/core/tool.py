@@ -15,12 +15,12 @@ import msgspec
 from weebill.core.call import FileChange as FileChange
 from weebill.core.call import ToolContext as ToolContext
 from weebill.core.effects import Effect, FetchesUrl, ReadsPath, RunsCommand, WritesPath
-from weebill.core.errors import ToolError
+from weebill.core.errors import ConfigError, ToolError
 from weebill.core.messages import ToolResult
 from weebill.core.provider import ToolSpec
-from weebill.core.signature import Signature
 from weebill.core.views import View
 from weebill.schemas.building import Field, SchemaBuilder
+from weebill.schemas.signature import Signature
 
 if TYPE_CHECKING:
     from weebill.core.agent import Agent
@@ -105,7 +105,7 @@ class Tool:
         self.starts_early = starts_early and read_only
         self._effects, self._title, self._given = effects, title, spec
         self._added: dict[str, Parameter] = {}
-        self._signature = Signature(function, self.name)
+        self._signature = Signature(function, self.name, ConfigError)
         if kind not in get_args(Kind):
             raise ValueError(
                 f"The `kind` of {self.name} is one of {', '.join(get_args(Kind))}, not {kind!r}."
@@ -138,7 +138,7 @@ class Tool:
     @cached_property
     def spec(self) -> ToolSpec:
         """What the model is told."""
-        spec = self._given or self._signature.describe()
+        spec = self._given or ToolSpec(self.name, *self._signature.describe())
         listed = [parameter for parameter in self._added.values() if parameter.description is not None]
         if not listed:
             return spec

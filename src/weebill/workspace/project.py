@@ -71,10 +71,10 @@ def test_command(root: Path) -> str:
 
 
 def _test_command(root: Path, top: dict[str, bool]) -> str:
-    if re.search(r'"test"\s*:\s*"(?!echo \\"Error)', _text(root / "package.json")):
+    if _holds(root / "package.json", r'"test"\s*:\s*"(?!echo \\"Error)'):
         return f"{_first(_NODE, top) or 'npm'} test".replace("bun", "bun run")
     for file, program in (("Makefile", "make"), ("justfile", "just")):
-        if re.search(r"^test\s*:(?!=)", _text(root / file), re.MULTILINE):
+        if _holds(root / file, r"^test\s*:(?!=)"):
             return f"{program} test"
     for script in ("scripts/test", "script/test"):
         if os.path.isfile(root / script):
@@ -99,7 +99,7 @@ def _python_tests(root: Path, top: dict[str, bool]) -> str:
         folder / n for folder in folders for n in sorted(_listing(folder, MAX_TOP)) if pattern.fullmatch(n)
     ]
     settings = ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini")
-    if any(re.search(r"^\[(tool[.:])?pytest\b", _text(root / name), re.MULTILINE) for name in settings):
+    if any(_holds(root / name, r"^\[(tool[.:])?pytest\b") for name in settings):
         return f"{python} -m pytest"
     if not tests:
         return ""
@@ -141,6 +141,11 @@ def _listing(folder: Path, limit: int) -> dict[str, bool]:
     with suppress(OSError), os.scandir(folder) as entries:
         return {entry.name: entry.is_dir(follow_symlinks=False) for entry in islice(entries, limit)}
     return {}
+
+
+def _holds(file: Path, pattern: str) -> bool:
+    text = _text(file)
+    return bool(text and re.search(pattern, text, re.MULTILINE))
 
 
 def _text(file: Path) -> str:

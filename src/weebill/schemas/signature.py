@@ -8,17 +8,16 @@ from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Any
 
-from weebill.core.errors import ConfigError
-from weebill.core.provider import ToolSpec
 from weebill.schemas import docstrings
-from weebill.schemas.building import Field, SchemaBuilder
+from weebill.schemas.building import Field, Schema, SchemaBuilder
 
 
 class Signature:
     """Each part is worked out on first use, since most runs never call most tools."""
 
-    def __init__(self, function: Callable[..., Any], name: str) -> None:
+    def __init__(self, function: Callable[..., Any], name: str, error: type[Exception]) -> None:
         self._function, self._name = function, name
+        self._error = error  # Raised for a type that cannot be used.
 
     @cached_property
     def _parameters(self) -> dict[str, inspect.Parameter]:
@@ -50,7 +49,8 @@ class Signature:
             raise self._unknown_type(error) from None
         return {name: Field(name, hints.get(name, Any), p.default is p.empty) for name, p in given.items()}
 
-    def describe(self) -> ToolSpec:
+    def describe(self) -> tuple[str, Schema]:
+        """The tool's description, and the schema of its parameters."""
         documented = self._function
         if isinstance(documented, partial) and "__doc__" not in vars(documented):
             documented = documented.func
@@ -62,7 +62,7 @@ class Signature:
             except NameError as error:
                 raise self._unknown_type(error) from None
             except TypeError as error:
-                raise ConfigError(
+                raise self._error(
                     f"The tool {self._name} cannot take `{name}` as {field.type!r}, which has no JSON form. "
                     "Use text, numbers, lists, dicts, enums or dataclasses."
                 ) from error
@@ -70,10 +70,10 @@ class Signature:
                 properties[name]["description"] = texts[name]
         required = [name for name, field in self.fields.items() if field.required]
         schema = builder.finish({"type": "object", "properties": properties, "required": required})
-        return ToolSpec(self._name, description, schema)
+        return description, schema
 
-    def _unknown_type(self, error: NameError) -> ConfigError:
-        return ConfigError(
+    def _unknown_type(self, error: NameError) -> Exception:
+        return self._error(
             f"The tool {self._name} has a type that cannot be looked up: {error}. "
             "Define or import it at the top level of its module."
         )
