@@ -21,3 +21,14 @@ def visible(text: str) -> str:
     if text.isprintable():
         return text
     return re.sub(_CONTROLS, lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str, limit: int = 1000) -> str:
+    """Its first `limit` characters, printable and on one line."""
+    return " ".join(printable(text[:limit]).split())
+
+
+def shorten(text: str, width: int = 200) -> str:
+    """The text on one line of at most `width` characters, with dots where it was cut."""
+    line = " ".join(text[: width * 4].split())
+    return line if len(line) <= width else line[: width - 3] + "..."

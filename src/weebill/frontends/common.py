@@ -9,12 +9,6 @@ OUTPUT_TAIL = 4000  # Characters shown of a running command's output.
 RESULT_TOKENS = 4000  # Shown of a tool's result. The session file has all of it.
 
 
-def shorten(text: str, width: int = 200) -> str:
-    """The text on one line of at most `width` characters."""
-    line = " ".join(text[: width * 4].split())
-    return line if len(line) <= width else line[: width - 3] + "..."
-
-
 def question_title(question: Question) -> str:
     """The title, after the name of the sub-agent that asks, if one does."""
     return f"{question.asker}: {question.title}" if question.asker else question.title

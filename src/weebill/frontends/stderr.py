@@ -3,8 +3,7 @@
 import sys
 
 from weebill.core import events
-from weebill.formats.printable import printable
-from weebill.frontends.common import shorten
+from weebill.formats.printable import printable, shorten
 
 
 def print_line(text: str) -> None:

@@ -88,6 +88,12 @@ class Cost(Struct):
     complete: bool  # False if a model's price is unknown, so that `dollars` leaves it out.
 
 
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return "unknown"
+    return f"${dollars:.4f}" if 0 < dollars < 1 else f"${dollars:,.2f}"
+
+
 def session_cost(session: Session) -> Cost:
     costs = [usage.cost for usage in session.spent.values()]
     return Cost(sum(cost for cost in costs if cost), None not in costs)

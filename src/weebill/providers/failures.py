@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from weebill.core.provider import Cause, ModelError
-from weebill.formats.printable import printable
+from weebill.formats.printable import one_line
 
 MAX_WAIT = 120  # The longest Retry-After, in seconds, that is worth waiting for.
 # Patterns are compiled on first use, which most runs never reach.
@@ -112,7 +112,7 @@ def from_error(error: Any, status: int | None = None) -> RequestFailure:
     inner = fields.get("metadata")  # OpenRouter wraps the upstream provider's error.
     if isinstance(inner, dict) and inner.get("raw"):
         message = f"{message}: {inner['raw']}"
-    failure = RequestFailure(" ".join(printable(str(message)[:2000]).split()), "invalid", status)
+    failure = RequestFailure(one_line(str(message), 2000), "invalid", status)
     rest = {key: value for key, value in fields.items() if key != "message"}
     if "failed_generation" in rest:  # Groq's, which would crowd out the other fields.
         rest["failed_generation"] = ""

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from weebill.formats.printable import printable
+from weebill.formats.printable import one_line
 from weebill.formats.rebuildable import ALWAYS_REBUILT, BUILD_FOLDERS
 
 MAX_TOP, MAX_SHOWN = 500, 30  # Names at the top that are looked at, and listed.
@@ -53,7 +53,7 @@ def describe(root: Path, may_show: Callable[[Path], bool]) -> str:
     top = _listing(root, MAX_TOP)
     visible = sorted((name for name in top if name[0] != "."), key=lambda name: (not top[name], name))
     shown = list(islice((name for name in visible if may_show(root / name)), MAX_SHOWN + 1))
-    names = [" ".join(printable(name[:60]).split()) + "/" * top[name] for name in shown[:MAX_SHOWN]]
+    names = [one_line(name, 60) + "/" * top[name] for name in shown[:MAX_SHOWN]]
     managers = [_first(_PYTHON, top), _first(_NODE, top), *(name for file, name, _ in _OTHERS if file in top)]
     facts = {
         "Top of the tree": ", ".join(names) + (", ..." if shown[MAX_SHOWN:] else ""),

@@ -7,6 +7,7 @@ from weebill.features.companion import care, mood, sprites
 from weebill.features.companion.canvas import Canvas, bar, wrap
 from weebill.features.companion.genes import RARITIES, Genes
 from weebill.features.companion.state import MAX_TREATS, NEEDS, Pet, Sample
+from weebill.formats import wording
 from weebill.formats.width import text_width
 
 CARD_WIDTH = 60
@@ -118,4 +119,4 @@ def _age(pet: Pet) -> str:
     count, unit = (int(days), "day") if days >= 1 else (int(days * 24), "hour")
     if not count:
         return "just hatched"
-    return f"1 {unit} old" if count == 1 else f"{count} {unit}s old"
+    return f"{wording.count(count, unit)} old"

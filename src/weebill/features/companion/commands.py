@@ -57,7 +57,7 @@ class Commands:
         rest = " ".join(given[1:]).strip()
         if action not in self._help:
             actions = ", ".join(name for name in self._help if name)
-            raise ConfigError(f"{self._command_name} takes {actions}; not {words.one_line(action, 40)!r}.")
+            raise ConfigError(f"{self._command_name} takes {actions}; not {words.short_line(action, 40)!r}.")
         if rest and not self._help[action][0]:
             raise ConfigError(f"{self._command_name} {action} takes nothing after it.")
         points = _points(rest) if action == "stats" else 0

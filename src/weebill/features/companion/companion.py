@@ -74,7 +74,7 @@ class Companion:
         pet, text = self.manager.pet, text.strip()
         # A script's prompt is always for the agent, whatever it begins with.
         if pet and self._host.interface.interactive and is_addressed_to(pet.name, text):
-            return await self._talk(pet, words.one_line(text, MAX_MESSAGE))
+            return await self._talk(pet, words.short_line(text, MAX_MESSAGE))
         return None
 
     async def _talk(self, pet: Pet, text: str) -> Reply:

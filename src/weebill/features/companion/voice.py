@@ -49,7 +49,7 @@ class ModelVoice:
         text = await self._ask("You name pets.", [user(prompt)], SECONDS)
         # Models dress the two lines up as Markdown or JSON.
         found = dict(re.findall(r"(?i)\b(name|personality)[*\"]*: *[*\" ]*([^\n\"*]+)", text[:2000]))
-        fields = {key.lower(): words.one_line(value, MAX_PERSONALITY) for key, value in found.items()}
+        fields = {key.lower(): words.short_line(value, MAX_PERSONALITY) for key, value in found.items()}
         name = fields.get("name", "").rstrip(".")
         if not words.is_name(name) or name in taken or not fields.get("personality"):
             raise WeebillError("The model gave no usable name.")
@@ -58,12 +58,12 @@ class ModelVoice:
     async def remark(self, pet: Pet, prompt: str, reply: str, highlight: str) -> str:
         about = {"passed": "The tests passed. ", "failed": "Something failed. "}.get(highlight, "")
         text = _REMARK.format(prompt=sizing.clip(prompt, 100), reply=sizing.clip(reply, 200), highlight=about)
-        return words.one_line(await self._ask(_persona(pet), [user(text)], SECONDS), MAX_REMARK)
+        return words.short_line(await self._ask(_persona(pet), [user(text)], SECONDS), MAX_REMARK)
 
     async def answer(self, pet: Pet, text: str) -> str:
         earlier = [m for said, answer in pet.talk for m in (user(said), Message("assistant", [Text(answer)]))]
         system = _persona(pet) + "Keep to two short sentences."
-        return words.one_line(await self._ask(system, [*earlier, user(text)], TALK_SECONDS), MAX_ANSWER)
+        return words.short_line(await self._ask(system, [*earlier, user(text)], TALK_SECONDS), MAX_ANSWER)
 
     async def _ask(self, system: str, messages: list[Message], seconds: float) -> str:
         provider = self._provider()
@@ -79,7 +79,7 @@ class ModelVoice:
                 raise
             self._has_small_model = False  # A gateway may use Anthropic's API format and serve other models.
             return await self._ask(system, messages, seconds)
-        if not words.one_line(reply.text, MAX_ANSWER):
+        if not words.short_line(reply.text, MAX_ANSWER):
             raise WeebillError(f"{provider.model} said nothing.")
         return reply.text
 

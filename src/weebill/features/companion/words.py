@@ -10,7 +10,7 @@ from weebill.features.companion import sprites
 from weebill.features.companion.dice import Dice, fnv1a
 from weebill.features.companion.genes import generate
 from weebill.features.companion.state import MAX_NAME, Pet
-from weebill.formats.printable import printable
+from weebill.formats.printable import one_line
 
 
 class _Words(msgspec.Struct):
@@ -45,9 +45,9 @@ def care_message(pet: Pet, action: str) -> str:
     return _words().done[action].format(name=pet.name)
 
 
-def one_line(text: str, limit: int) -> str:
+def short_line(text: str, limit: int) -> str:
     """Outside text as one short line."""
-    text = " ".join(printable(text[: limit * 10]).split())
+    text = one_line(text, limit * 10)
     return text if len(text) <= limit else text[: limit - 3].rsplit(" ", 1)[0] + "..."
 
 

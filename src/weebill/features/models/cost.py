@@ -11,6 +11,7 @@ from weebill.core.errors import OPEN_SETTINGS, Halt
 from weebill.core.messages import Message, Usage
 from weebill.core.views import Plain, Table, View
 from weebill.host import Flag, Host, Invocation, Reply
+from weebill.host.status import money
 from weebill.stages import BeforeModel
 
 FLAGS = [Flag("--max-cost", "max_cost", "stop once the session has cost this many US dollars", "USD")]
@@ -40,7 +41,7 @@ def setup(host: Host) -> None:
         await warn_of_unknown_price(agent)
         spent = _known_cost(host.agent.session.spent)  # The main session has what every child spent too.
         if budget is not None and spent and spent >= budget:
-            text = f"Stopped: this session has cost {_money(spent)}, and its budget is {_money(budget)}."
+            text = f"Stopped: this session has cost {money(spent)}, and its budget is {money(budget)}."
             raise Halt(f"{text} Resume it with a higher --max-cost.", "max_cost", [OPEN_SETTINGS])
 
     if budget is not None:
@@ -53,16 +54,10 @@ def _known_cost(spent: dict[str, Usage]) -> float:
     return sum(usage.cost or 0 for usage in spent.values())
 
 
-def _money(dollars: float | None) -> str:
-    if dollars is None:
-        return "unknown"
-    return f"${dollars:.4f}" if 0 < dollars < 1 else f"${dollars:,.2f}"
-
-
 def _row(name: str, usage: Usage) -> list[str]:
     counts = (usage.input, usage.cache_read, usage.cache_write, usage.output)
     hits = f"{usage.cache_read / usage.prompt:.0%}" if usage.prompt else ""
-    return [name, *(f"{count:,}" for count in counts), hits, _money(usage.cost)]
+    return [name, *(f"{count:,}" for count in counts), hits, money(usage.cost)]
 
 
 def _report(spent: dict[str, Usage], budget: float | None) -> Reply:
@@ -71,12 +66,12 @@ def _report(spent: dict[str, Usage], budget: float | None) -> Reply:
     if len(rows) > 1:
         rows.append(_row("Total", total))
         if total.cost is None and _known_cost(spent):
-            rows[-1][-1] = f"{_money(_known_cost(spent))} + unknown"
+            rows[-1][-1] = f"{money(_known_cost(spent))} + unknown"
     columns = ["Model", "Input", "Cache read", "Cache write", "Output", "Hits", "Cost"]
     views: list[View] = [Table(columns, rows) if rows else Plain("Nothing is spent yet: $0.00.")]
     for model in (model for model, usage in spent.items() if usage.cost is None):
         views.append(Plain(f"The price of {model} is unknown. {SET_PRICE.format(model)}", "dim"))
     if budget is not None:
-        views.append(Plain(f"{_money(max(0, budget - _known_cost(spent)))} is left of {_money(budget)}."))
+        views.append(Plain(f"{money(max(0, budget - _known_cost(spent)))} is left of {money(budget)}."))
     models = {model: msgspec.structs.asdict(usage) for model, usage in spent.items()}
     return Reply(views, {"models": models, "total": msgspec.structs.asdict(total), "max_cost": budget})

@@ -9,7 +9,7 @@ from weebill.core.events import Todo, TodosChanged
 from weebill.core.messages import ToolResult
 from weebill.core.tool import ToolContext
 from weebill.core.views import Line, Plain, Span, Table, View
-from weebill.formats.printable import printable
+from weebill.formats.printable import one_line
 from weebill.host import Host, Invocation, Reply
 
 MAX_TODOS = 100
@@ -34,7 +34,7 @@ def setup(host: Host) -> None:
         ctx: ToolContext, todos: Annotated[list[_TodoArgument], msgspec.Meta(max_length=MAX_TODOS)]
     ) -> ToolResult:
         """Replace your task list, which the user sees. For work of 3+ steps; update it as you go."""
-        items = [Todo(" ".join(printable(todo.content).split()), todo.status) for todo in todos]
+        items = [Todo(one_line(todo.content), todo.status) for todo in todos]
         ctx.agent.session.set("todos", msgspec.to_builtins(items))
         if not ctx.agent.parent:
             host.bus.emit(TodosChanged(items))

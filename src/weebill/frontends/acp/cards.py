@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from weebill.core.messages import ToolCall, ToolResult
 from weebill.core.views import Code, Diff, Plain, View
-from weebill.formats.printable import visible
+from weebill.formats.printable import shorten, visible
 from weebill.frontends.acp import content
 from weebill.frontends.acp.outbox import Outbox
-from weebill.frontends.common import OUTPUT_TAIL, RESULT_TOKENS, shorten
+from weebill.frontends.common import OUTPUT_TAIL, RESULT_TOKENS
 from weebill.host import Host
 from weebill.host.sizing import clip
 

@@ -15,10 +15,6 @@ def clean(text: str) -> str:
     return printable(text).expandtabs(4)
 
 
-def one_line(text: str, limit: int = 1000) -> str:
-    return " ".join(printable(text[:limit]).split())
-
-
 def clean_line(line: Line) -> Line:
     return [Span(clean(span.text).replace("\n", " "), span.style) for span in line]
 

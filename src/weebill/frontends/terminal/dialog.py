@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from weebill.core.events import Answer, Option, Question
 from weebill.core.views import Diff, Line, Markdown, Span
-from weebill.formats.printable import visible
+from weebill.formats.printable import one_line, visible
 from weebill.frontends.terminal import views
-from weebill.frontends.terminal.cells import count, fit, one_line, paragraphs, wrap
+from weebill.frontends.terminal.cells import count, fit, paragraphs, wrap
 from weebill.frontends.terminal.editor import Editor, normalize_input
 from weebill.frontends.terminal.keycodes import Key
 from weebill.frontends.terminal.menu import Menu, filter_options

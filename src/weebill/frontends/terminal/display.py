@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 
 from weebill.config.terminal import TerminalSettings
 from weebill.core.views import Line
-from weebill.frontends.terminal.cells import clean_line, one_line
+from weebill.formats.printable import one_line
+from weebill.frontends.terminal.cells import clean_line
 from weebill.frontends.terminal.keyboard import Keyboard
 from weebill.frontends.terminal.keycodes import Key
 from weebill.frontends.terminal.renderer import Caret, Renderer, terminal_size, write

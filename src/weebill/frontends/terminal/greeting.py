@@ -2,7 +2,8 @@
 
 import weebill
 from weebill.core.views import Line, Span
-from weebill.frontends.terminal.cells import fit, one_line
+from weebill.formats.printable import one_line
+from weebill.frontends.terminal.cells import fit
 from weebill.system.paths import Paths
 
 _BIRD = ("    ▄█▀█▄ ", "▀▄▄█████  ", "  ▀█▀█▀   ")

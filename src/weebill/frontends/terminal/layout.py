@@ -8,8 +8,9 @@ from typing import TypeVar
 
 from weebill.core.errors import explain
 from weebill.core.views import Line, Span
+from weebill.formats.printable import one_line
 from weebill.frontends.terminal import status
-from weebill.frontends.terminal.cells import clean_line, count, one_line
+from weebill.frontends.terminal.cells import clean_line, count
 from weebill.frontends.terminal.composer import Composer
 from weebill.frontends.terminal.question_queue import QuestionQueue
 from weebill.frontends.terminal.renderer import Caret, Renderer

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from weebill.core.events import Option
 from weebill.core.views import Line, Span
+from weebill.formats.printable import one_line
 from weebill.formats.width import text_width
-from weebill.frontends.terminal.cells import fit, one_line, pad
+from weebill.frontends.terminal.cells import fit, pad
 
 _STEPS = {"up": -1, "c-p": -1, "down": 1, "c-n": 1, "pageup": -10, "pagedown": 10}
 

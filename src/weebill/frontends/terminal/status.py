@@ -5,7 +5,8 @@ import time
 from weebill.core import events
 from weebill.core.messages import Message
 from weebill.core.views import Line, Span
-from weebill.frontends.terminal.cells import clean_line, count, fit, one_line, size
+from weebill.formats.printable import one_line
+from weebill.frontends.terminal.cells import clean_line, count, fit, size
 from weebill.frontends.terminal.theme import SPINNER
 from weebill.host import Host
 from weebill.host.activity import activity, last_lines, written_tail

@@ -7,9 +7,10 @@ from itertools import groupby
 from weebill.core import events
 from weebill.core.messages import Image, Message, Text, ToolResult
 from weebill.core.views import Diff, Line, Plain, Span, Styled, View
+from weebill.formats.printable import one_line
 from weebill.frontends.common import OUTPUT_TAIL, turn_end_notice
 from weebill.frontends.terminal import markdown, views
-from weebill.frontends.terminal.cells import clean, count, fit, highlight_row, one_line, paragraphs, size
+from weebill.frontends.terminal.cells import clean, count, fit, highlight_row, paragraphs, size
 from weebill.frontends.terminal.renderer import Renderer
 from weebill.host import Host
 from weebill.host.shown import among_messages

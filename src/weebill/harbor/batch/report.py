@@ -16,6 +16,7 @@ from weebill.harbor.batch.apply import Applied
 from weebill.harbor.batch.sources import is_url, short_name
 from weebill.harbor.batch.store import PATCH, TRAJECTORY, Batch, Row, Status
 from weebill.host.commands import as_text
+from weebill.host.status import money
 
 MAX_REASON = 160  # Characters in a table. The JSON has it all.
 
@@ -47,7 +48,7 @@ class Progress:
     def draw(self) -> None:
         if self._is_live and self._running:
             filled = 20 * self._done // len(self._rows)
-            line = f"[{'#' * filled:-<20}] {self._done}/{len(self._rows)}  {_money(total_cost(self._rows))}"
+            line = f"[{'#' * filled:-<20}] {self._done}/{len(self._rows)}  {money(total_cost(self._rows))}"
             line = _one_line(f"{line}  running {', '.join(self._running)}", shutil.get_terminal_size()[0] - 1)
             print(f"\r\x1b[?7l{line}\x1b[?7h\x1b[K", end="", file=sys.stderr, flush=True)  # Without wrapping.
 
@@ -73,7 +74,7 @@ def summary(batch: Batch, as_json: bool) -> int:
         columns = ["Repository", "Result", "Files", "Time", "Cost", "Note"]
         lines = [as_text(Table(columns, [_cells(names[row.repository], row) for row in rows])), ""]
         tally = ", ".join(f"{count} {status}" for status, count in counts.items() if count)
-        lines.append(f"Batch {batch.id}: {tally}. Cost: {_money(total_cost(rows))}.")
+        lines.append(f"Batch {batch.id}: {tally}. Cost: {money(total_cost(rows))}.")
         lines.append(f"Patches and trajectories are in {batch.folder / 'repos'}")
         if counts["error"]:
             lines.append("The batch's command tries the errors again.")
@@ -122,15 +123,9 @@ def _names(repositories: Iterable[str]) -> dict[str, str]:
 def _cells(name: str, row: Row) -> list[str]:
     minutes, seconds = divmod(round(row.seconds), 60)
     time = f"{minutes}m {seconds:02}s" if minutes else f"{row.seconds:.1f}s"
-    return [name, row.status, str(row.files or ""), time, _money(row.cost), _one_line(row.reason, MAX_REASON)]
+    return [name, row.status, str(row.files or ""), time, money(row.cost), _one_line(row.reason, MAX_REASON)]
 
 
 def _one_line(text: str, width: int) -> str:
     line = printable(text).replace("\n", " ").replace("\t", " ")
     return line if len(line) <= width else line[: width - 3] + "..."
-
-
-def _money(dollars: float | None) -> str:
-    if dollars is None:
-        return "unknown"
-    return f"${dollars:.4f}" if 0 < dollars < 1 else f"${dollars:,.2f}"

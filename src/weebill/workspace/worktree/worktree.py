@@ -19,6 +19,7 @@ from pathlib import Path
 import msgspec
 
 from weebill.core.errors import ToolError
+from weebill.formats import wording
 from weebill.system.storage import write_atomic
 from weebill.workspace.context import Context
 from weebill.workspace.worktree import leftovers, writing
@@ -371,6 +372,6 @@ class Worktree:
         return WorkerCommits(self._git, self.top, self.folder, self.branch)
 
 
-def listed(names: list[str], most: int = 20) -> str:
-    text = os.fsencode(", ".join(names[:most])).decode(errors="replace")
-    return f"{text} and {len(names) - most} more" if len(names) > most else text
+def listed(names: list[str]) -> str:
+    """File names for a message. They need not be UTF-8."""
+    return os.fsencode(wording.listed(names, 20)).decode(errors="replace")

@@ -16,6 +16,7 @@ from weebill.core.tool import Tool, ToolContext
 from weebill.features.extensions.mcp import content
 from weebill.features.extensions.mcp.config import hashed_name
 from weebill.features.extensions.mcp.server import Server
+from weebill.formats.printable import shorten
 from weebill.host import Command, Invocation, Mention, Reply
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def commands(server: Server, agent: Agent) -> dict[str, Command]:
         name: Command(
             name,
             partial(_run_prompt, server, agent, name, prompt),
-            summary(prompt.description),
+            shorten(prompt.description or "", 100),
             _hint(prompt),
         )
         for name, prompt in _by_safe_name(server, server.prompts).items()
@@ -75,15 +76,10 @@ def mentions(server: Server, agent: Agent) -> dict[str, Mention]:
 
     return {
         f"{server.config.slug}:{each.uri.replace(' ', '%20')}": Mention(
-            summary(each.description or each.name), partial(fetch, each.uri)
+            shorten(each.description or each.name, 100), partial(fetch, each.uri)
         )
         for each in server.resources
     }
-
-
-def summary(text: str | None, width: int = 100) -> str:
-    line = " ".join((text or "")[: 2 * width].split())
-    return line if len(line) <= width else f"{line[: width - 3]}..."
 
 
 def _by_safe_name(server: Server, listed: Iterable[Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from weebill.core.views import Code, Plain, Table, View
 from weebill.features.extensions.mcp import catalog
 from weebill.features.extensions.mcp.server import Server
 from weebill.features.extensions.mcp.servers import ServerPool
+from weebill.formats.printable import shorten
 from weebill.host import Check, Host, Invocation, Reply
 
 MAX_SHOWN = 40  # Tools that /mcp names for each server, and resources that /mcp NAME lists.
@@ -97,7 +98,7 @@ def _details(server: Server) -> Reply:
     if server.problem:
         views.append(Plain(server.problem, "warn"))
     tables = {
-        "Tool": [[name, catalog.summary(t.spec.description)] for name, t in catalog.tools(server).items()],
+        "Tool": [[name, shorten(t.spec.description, 100)] for name, t in catalog.tools(server).items()],
         "Prompt": [
             [f"/{name} {c.hint}".strip(), c.help]
             for name, c in catalog.commands(server, server.host.agent).items()

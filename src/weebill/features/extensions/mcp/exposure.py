@@ -19,8 +19,9 @@ from weebill.core.hooks import Draft
 from weebill.core.session import encode
 from weebill.core.verdict import Verdict
 from weebill.features.extensions.mcp.arguments import decode_arguments
-from weebill.features.extensions.mcp.catalog import ServerTool, summary
+from weebill.features.extensions.mcp.catalog import ServerTool
 from weebill.features.extensions.mcp.schemas import is_portable
+from weebill.formats.printable import shorten
 from weebill.rules import language
 from weebill.stages import Rewrite
 from weebill.workspace.context import Context
@@ -80,7 +81,7 @@ class ToolExposure:
             f"{t.name}: {t.spec.description}\nArguments: {encode(t.spec.parameters).decode()}" for t in full
         ]
         if rest:
-            lines = [f"{tool.name}: {summary(tool.spec.description, 80)}" for tool in rest[:20]]
+            lines = [f"{tool.name}: {shorten(tool.spec.description, 80)}" for tool in rest[:20]]
             if len(rest) > 20:
                 lines.append(f"(and {len(rest) - 20} more)")
             parts.append("\n".join(["These match too. Find one by name for its arguments.", *lines]))

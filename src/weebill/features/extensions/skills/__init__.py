@@ -9,6 +9,7 @@ from weebill.core.agent import Agent
 from weebill.core.errors import ConfigError, ToolError
 from weebill.core.views import Code, Plain, Table
 from weebill.features.extensions.skills.library import Skill, discover, find
+from weebill.formats.printable import shorten
 from weebill.host import Command, Host, Invocation, Reply
 from weebill.host.commands import EXIT_WORDS
 from weebill.host.listings import SEARCH_MARK
@@ -53,7 +54,7 @@ class Skills:
             aliases = (alias,) if alias and alias not in taken and alias not in self.all else ()
             run = partial(self._run, skill)
             commands[skill.command] = Command(
-                skill.command, run, _short_description(skill, 100), skill.hint, aliases
+                skill.command, run, shorten(skill.description, 100), skill.hint, aliases
             )
             self._commands.append(commands[skill.command])
 
@@ -129,7 +130,7 @@ class Skills:
                 f"/{s.command}" if s.for_user else f"{s.name} (model only)",
                 s.hint,
                 s.source,
-                _short_description(s, 100),
+                shorten(s.description, 100),
             ]
             for s in self.all.values()
         ]
@@ -175,7 +176,3 @@ def setup(host: Host) -> None:
         hint="[list | read NAME | reload]",
         choices=("list", "read", "reload"),
     )(skills.command)
-
-
-def _short_description(skill: Skill, width: int) -> str:
-    return skill.description if len(skill.description) <= width else skill.description[: width - 3] + "..."

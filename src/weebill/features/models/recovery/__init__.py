@@ -11,7 +11,7 @@ from weebill.core.hooks import Complete
 from weebill.core.messages import Message, Text, Thinking, note
 from weebill.core.provider import ModelError, Request
 from weebill.features.models.recovery.empty_replies import follows_results, nudge_once
-from weebill.formats.printable import printable
+from weebill.formats.printable import one_line
 from weebill.host import Host
 from weebill.stages import AroundModel, BeforeModel, OnModelError, Stop
 
@@ -92,7 +92,7 @@ async def _stop_cut_calls(agent: Agent) -> None:
 
 async def _continue_unfinished_reply(agent: Agent, reply: Message) -> None:
     if reply.stop_reason == "refusal":
-        detail = " ".join(printable(reply.stop_detail[:600]).split()).rstrip(".")
+        detail = one_line(reply.stop_detail, 600).rstrip(".")
         why = f" ({detail})" if detail else ""
         text = (
             f"The model, or its provider's filter, refused to go on{why}. Reword the request, or try /model."

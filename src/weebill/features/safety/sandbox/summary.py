@@ -1,7 +1,8 @@
 """The line at the end of a turn in auto mode."""
 
 from weebill.core.errors import WeebillError
-from weebill.formats.printable import visible
+from weebill.formats.printable import shorten, visible
+from weebill.formats.wording import count, listed
 from weebill.host import Host
 
 MAX_NAMED = 4
@@ -17,20 +18,10 @@ async def files_changed(host: Host) -> int:
 
 def line(files: int, reached: list[str], blocked: list[str], outside: list[str], refused: list[str]) -> str:
     """`refused` has the titles of calls that were not run. Empty if nothing happened."""
-    commands = [f"`{_short(command)}`" for command in outside]
-    blocked = [*blocked, *map(_short, refused)]
-    clauses = [f"changed {files:,} file{'s' * (files != 1)}"] if files else []
+    commands = [f"`{shorten(command, MAX_NAME)}`" for command in outside]
+    blocked = [*blocked, *(shorten(title, MAX_NAME) for title in refused)]
+    clauses = [f"changed {count(files, 'file')}"] if files else []
     for verb, names in (("reached", reached), ("blocked", blocked), ("ran outside the sandbox", commands)):
-        if listed := _listed(list(dict.fromkeys(map(visible, names)))):
-            clauses.append(f"{verb} {listed}")
+        if names:
+            clauses.append(f"{verb} {listed(dict.fromkeys(map(visible, names)), MAX_NAMED)}")
     return f"This turn: {'; '.join(clauses)}." if clauses else ""
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
-    return ", ".join(names[:MAX_NAMED]) + more
-
-
-def _short(name: str) -> str:
-    text = " ".join(name.split())
-    return text if len(text) <= MAX_NAME else f"{text[: MAX_NAME - 3]}..."

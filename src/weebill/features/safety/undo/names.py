@@ -1,4 +1,4 @@
-"""Paths, counts and times in messages."""
+"""Paths and times in messages."""
 
 import os
 import time
@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from weebill.features.safety.undo.journal import Journal
 from weebill.formats.printable import visible
+from weebill.formats.wording import listed
 
 
 def name(journal: Journal, path: bytes) -> str:
@@ -20,17 +21,8 @@ def label(journal: Journal, path: bytes, folder: bool = False) -> str:
     return f"{text}/" if folder else text
 
 
-def listed(words: Iterable[str], most: int = 8) -> str:
-    words = list(words)
-    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
-
-
 def listed_paths(journal: Journal, paths: Iterable[bytes]) -> str:
     return listed(label(journal, path) for path in sorted(set(paths)))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def when(moment: float) -> str:
@@ -41,8 +33,3 @@ def short_time(moment: float) -> str:
     """The time of day for today, and the date for earlier days."""
     date, clock = when(moment).split()
     return clock[:5] if date == time.strftime("%Y-%m-%d") else date
-
-
-def brief(text: str, width: int) -> str:
-    text = " ".join(text[: width * 4].split())
-    return text if len(text) <= width else text[: width - 3] + "..."

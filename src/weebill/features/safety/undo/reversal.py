@@ -13,6 +13,7 @@ from weebill.features.safety.undo.plan import Plan
 from weebill.features.safety.undo.recorder import Recorder
 from weebill.features.safety.undo.restore import Reversal, restore
 from weebill.features.safety.undo.states import Change
+from weebill.formats import wording
 from weebill.formats.printable import visible
 from weebill.host import Host, Reply
 from weebill.host.journal import Obstacle, RestoredFile, UndoReport
@@ -139,7 +140,7 @@ def _announce(
             f"{names.label(journal, folder)} ({visible(part.summary)})"
             for folder, part in repositories.items()
         ]
-        listed = names.listed(
+        listed = wording.listed(
             labels + [names.label(journal, move.path, show.is_folder(move)) for move in files]
         )
         verb = "Redid" if reversal.redoing else "Undid"

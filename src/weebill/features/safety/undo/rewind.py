@@ -11,6 +11,8 @@ from weebill.features.safety.undo.recorder import Recorder
 from weebill.features.safety.undo.restore import Reversal
 from weebill.features.safety.undo.reversal import Choices
 from weebill.features.safety.undo.states import Change, ConversationMark
+from weebill.formats import wording
+from weebill.formats.printable import shorten
 from weebill.host import Host, Invocation, Reply
 
 _PARTS = {"both": "Code and conversation", "code": "Code only", "conversation": "Conversation only"}
@@ -27,7 +29,7 @@ async def rewind(recorder: Recorder, call: Invocation) -> Reply:
     number = next((word for word in words if word in by_number), None)
     part = next((word.lower() for word in words if word.lower() in _PARTS), None)
     if len(words) != bool(number) + bool(part) or not (host.bus.attended or number):
-        raise ConfigError(f"This session has {names.count(len(by_number), 'prompt')}. {_USAGE}")
+        raise ConfigError(f"This session has {wording.count(len(by_number), 'prompt')}. {_USAGE}")
     history = await recorder.history()
     ours = history.standing(lambda step: step.turn and lineage.belongs_to(session, step))
     number = number or await _choose_prompt(host, history, ours, by_number)
@@ -47,7 +49,7 @@ async def rewind(recorder: Recorder, call: Invocation) -> Reply:
             return Reply([Plain("Nothing was changed.")])
         part, asked = answer.key, True
 
-    quoted = repr(names.brief(prompt.message.text, 40))
+    quoted = repr(shorten(prompt.message.text, 40))
     request = Reversal([] if part == "conversation" else changes, f"the changes since {quoted}")
     remarks = []
     if part != "conversation":
@@ -69,7 +71,7 @@ async def rewind(recorder: Recorder, call: Invocation) -> Reply:
             stayed = sorted({names.label(recorder.journal, change.path) for change in changes})
         if stayed:
             text = (
-                f"The user went back to this point. These files keep later changes: {names.listed(stayed)}."
+                f"The user went back to this point. These files keep later changes: {wording.listed(stayed)}."
             )
             reversal.tell(host, text)
         host.bus.emit(Rewound(prompt.message.text, _own_images(prompt.message)))
@@ -87,8 +89,8 @@ async def _choose_prompt(
             newest.setdefault(change.path, step.time)
     options = []
     for key, prompt in by_number.items():
-        files = names.count(sum(time >= prompt.time for time in newest.values()), "file")
-        options.append(Option(key, names.brief(prompt.message.text, 80), f"{files} changed since"))
+        files = wording.count(sum(time >= prompt.time for time in newest.values()), "file")
+        options.append(Option(key, shorten(prompt.message.text, 80), f"{files} changed since"))
     answer = await host.agent.ask(Question("choice", "Go back to before which prompt?", options))
     return answer.key if answer and answer.key in by_number else None
 

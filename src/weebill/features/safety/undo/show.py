@@ -7,11 +7,12 @@ from weebill.core.views import Diff, Plain, Table, View
 from weebill.features.safety.undo.git_history.planning import RepositoryPlan
 from weebill.features.safety.undo.ignore import REPOSITORIES
 from weebill.features.safety.undo.journal import Journal
-from weebill.features.safety.undo.names import brief, count, label, listed, short_time, when
+from weebill.features.safety.undo.names import label, short_time, when
 from weebill.features.safety.undo.plan import Plan, why_not_kept
 from weebill.features.safety.undo.states import Change, State, Step, is_dir, kept, same, same_content
 from weebill.formats import diffs, text_file
-from weebill.formats.printable import visible
+from weebill.formats.printable import shorten, visible
+from weebill.formats.wording import count, listed
 from weebill.host.journal import Action
 
 MAX_DIFF_BYTES = 1_000_000  # Of a file that is shown line by line.
@@ -66,7 +67,7 @@ def table(
             notes.append("no copy")
         size = f"{state.size:,}" if state and state.kind == "file" else ""
         path = label(journal, change.path, is_folder(change))
-        title = visible(brief(step.title, 40))
+        title = visible(shorten(step.title, 40))
         rows.append([short_time(step.time), step.author, path, size, ", ".join(notes), title])
     views: list[View] = [Table(["time", "author", "path", "size", "change", "by"], rows, shorten=[5, 4, 2])]
     if any(number > 1 for number in counts.values()):

@@ -9,12 +9,13 @@ from weebill.core.errors import WeebillError
 from weebill.core.events import Rewound
 from weebill.core.session import Session
 from weebill.core.views import Plain, View
-from weebill.features.safety.undo import lineage, names, planner, reversal, show
+from weebill.features.safety.undo import lineage, planner, reversal, show
 from weebill.features.safety.undo.history import History, within
 from weebill.features.safety.undo.recorder import Recorder
 from weebill.features.safety.undo.restore import Reversal
 from weebill.features.safety.undo.reversal import Choices, Outcome
 from weebill.features.safety.undo.states import Change, Step
+from weebill.formats.printable import shorten
 from weebill.host import Host
 from weebill.system.paths import Paths
 
@@ -59,7 +60,7 @@ async def undo(
         why = [f"There is nothing to undo{' in ' + ' '.join(words) if words else ''}."]
     elif prompt and not paths and not background and not has_steps(history, session, prompt):
         why = [
-            f"There is nothing to undo in the last turn, {names.brief(prompt.message.text, 40)!r}.",
+            f"There is nothing to undo in the last turn, {shorten(prompt.message.text, 40)!r}.",
             f"{reversal.command(host, 'undo')} and /rewind reach earlier changes.",
         ]
     if why:

@@ -16,7 +16,8 @@ from weebill.features.work.agents.record import WorkerRecord, records
 from weebill.features.work.agents.session_state import RECORD_PREFIX
 from weebill.features.work.agents.status import WorkerStatus
 from weebill.features.work.agents.worker import Worker, finish_worktree, worktree_of
-from weebill.formats.printable import printable
+from weebill.formats.printable import one_line
+from weebill.formats.wording import count
 from weebill.host import Host
 from weebill.rules.tool_limits import enforce_limits
 from weebill.system.storage import uninterrupted
@@ -66,7 +67,7 @@ class WorkerPool:
         taken = {key.rpartition("-")[2] for key in (*self.running, *self.session.state)}
         number = next(n for n in itertools.count(1) if str(n) not in taken)
         session = self.host.sessions.create(self.session)
-        description = " ".join(printable(description[:200]).split())[:60]
+        description = one_line(description, 200)[:60]
         record = WorkerRecord(
             f"{agent_type.name.replace(':', '-')}-{number}",
             agent_type.name,
@@ -238,7 +239,6 @@ def _require_main_agent(ctx: Context) -> None:
 
 def _result(worker: Worker) -> ToolResult:
     record = worker.record
-    calls = "1 call" if worker.calls == 1 else f"{worker.calls} calls"
     if record.status == "completed":
-        return ToolResult(record.report, summary=f"{record.id}, {calls}")
+        return ToolResult(record.report, summary=f"{record.id}, {count(worker.calls, 'call')}")
     return ToolResult(f"{record.id} {record.status}. {record.report}", "error", summary=record.status)

@@ -3,7 +3,7 @@
 from weebill.core import events
 from weebill.core.views import Line, Span
 from weebill.features.work.agents.worker import Worker
-from weebill.formats.printable import printable
+from weebill.formats.printable import one_line
 from weebill.host import Host
 from weebill.host.status import WorkerInfo
 
@@ -34,7 +34,7 @@ class WorkerStatus:
                 return
         for worker in self._running.values():
             if worker.agent.id == event.agent:
-                worker.step = " ".join(printable(step[:300]).split())
+                worker.step = one_line(step, 300)
                 if isinstance(event, events.ToolStarted):
                     worker.calls += 1
                 self._host.ui.refresh("agents")

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from weebill.formats.printable import visible
+from weebill.formats.printable import shorten, visible
 from weebill.workspace.command import RunningCommand
 from weebill.workspace.output import clean
 
@@ -69,8 +69,7 @@ class Job:
 
     @property
     def title(self) -> str:
-        line = visible(" ".join(self.command.launch.command[:200].split()))
-        return line if len(line) <= 80 else f"{line[:77]}..."
+        return visible(shorten(self.command.launch.command, 80))
 
     def _remember(self, text: str) -> None:
         self._recent += text

@@ -18,6 +18,7 @@ from weebill.features.work.shell_state import definitions, meaning
 from weebill.features.work.shell_state.definitions import Definition, Definitions
 from weebill.features.work.shell_state.startup import Startup, StartupFiles
 from weebill.features.work.shell_state.store import State, StateStore
+from weebill.formats import wording
 from weebill.host import Host
 from weebill.rules.any_command import any_command_may_run, is_sandboxed, revoke_harmless
 from weebill.system.shell import REPORT_FD, shell_name
@@ -254,4 +255,4 @@ def _size(state: State) -> int:
 def _listed(listed: Iterable[Definition]) -> str:
     names = [d.name if d.is_variable else f"the {d.kind} {quote(d.name)}" for d in listed]
     names.sort(key=lambda name: name.startswith("_"))  # A script's own, which mean little to anyone.
-    return ", ".join(name[:60] for name in names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
+    return wording.listed((name[:60] for name in names), 5)

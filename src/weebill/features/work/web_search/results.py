@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from weebill.core.messages import ToolResult
+from weebill.formats.wording import count
 
 MAX_RESULTS = 10
 MAX_TITLE, MAX_EXCERPT, MAX_URL, MAX_SUMMARY = 200, 500, 2000, 2000  # Characters.
@@ -36,7 +37,7 @@ def render(hits: Iterable[Hit], summary: str = "") -> ToolResult:
         entries.append(f"{number}. " + "\n".join(filter(None, lines)))
     if summary.strip() and not shown[0].excerpt:
         entries.append(f"A summary of them: {_line(summary, MAX_SUMMARY)}")
-    return ToolResult("\n\n".join(entries), summary=f"{len(shown)} result{'s' * (len(shown) > 1)}")
+    return ToolResult("\n\n".join(entries), summary=count(len(shown), "result"))
 
 
 def _line(text: str, limit: int) -> str:

@@ -5,6 +5,7 @@ from weebill.core.events import Option, Question
 from weebill.core.messages import user
 from weebill.core.views import Plain, View
 from weebill.features.work.worktree.isolation import Isolation
+from weebill.formats.wording import count
 from weebill.host import Host, Invocation, Reply
 from weebill.host.worktree import Review
 from weebill.system.storage import uninterrupted
@@ -63,7 +64,7 @@ async def _confirm_discard(host: Host, isolation: Isolation) -> bool:
     if not host.bus.attended:
         raise ConfigError("Nobody is here to confirm it. Use /worktree discard --yes.")
     review = await isolation.review()
-    files = "1 file" if len(review.changes) == 1 else f"{len(review.changes):,} files"
+    files = count(len(review.changes), "file")
     reason = f"Its changes to {files} are not merged, and would be dropped." if review.changes else ""
     if review.left_out:
         reason = f"{reason} These would be gone for good: {listed(review.left_out)}.".lstrip()
