@@ -3,7 +3,10 @@
 import asyncio
 import os
 import threading
+from collections.abc import AsyncIterator
 from contextlib import suppress
+
+from weebill.core.errors import WeebillError
 
 
 async def chunk(size: int = 65536) -> bytes:
@@ -33,3 +36,18 @@ async def read(limit: int) -> bytes:
     while len(data) < limit and (more := await chunk(min(1 << 20, limit - len(data)))):
         data += more
     return bytes(data)
+
+
+async def lines(limit: int) -> AsyncIterator[bytes]:
+    """Each line as it arrives, without its end. One of over `limit` bytes is an error."""
+    unfinished = bytearray()
+    while data := await chunk(1 << 20):
+        *ends, rest = data.split(b"\n")
+        for end in ends:
+            yield bytes(unfinished + end)
+            unfinished.clear()
+        unfinished += rest
+        if len(unfinished) > limit:
+            raise WeebillError(f"A line of input is over the limit of {limit:,} bytes.")
+    if unfinished:
+        yield bytes(unfinished)

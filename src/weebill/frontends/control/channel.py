@@ -4,11 +4,10 @@ import asyncio
 import itertools
 import json
 import sys
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
-from weebill.core.errors import ConfigError, WeebillError
+from weebill.core.errors import WeebillError
 from weebill.frontends import stderr
 from weebill.frontends.headless import wire
 from weebill.system import stdin
@@ -31,11 +30,11 @@ class Channel:
     async def read(self) -> None:
         number = 0
         try:
-            async for line in _lines():
+            async for line in stdin.lines(MAX_LINE):
                 number += 1
                 if line.strip():
                     self._receive(line)
-        except ConfigError as error:
+        except WeebillError as error:
             self.skip(f"The input ends at line {number + 1}. {error}")
         finally:
             self._closed = True
@@ -95,16 +94,3 @@ class Channel:
         future = self._waiting.get(str(answer.get("request_id")))
         if future and not future.done():
             future.set_result(answer)
-
-
-async def _lines() -> AsyncIterator[bytes]:
-    unfinished = bytearray()
-    while data := await stdin.chunk():
-        *ends, rest = data.split(b"\n")
-        for end in ends:
-            yield bytes(unfinished + end)
-            unfinished.clear()
-        unfinished += rest
-        if len(unfinished) > MAX_LINE:
-            raise ConfigError(f"It is over the limit of {MAX_LINE:,} bytes.")
-    yield bytes(unfinished)

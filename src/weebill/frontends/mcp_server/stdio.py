@@ -11,7 +11,6 @@ from typing import BinaryIO
 
 import msgspec
 
-from weebill.core.errors import WeebillError
 from weebill.system import stdin
 
 MAX_MESSAGE = 128_000_000  # Bytes: the largest file that can be allowed, with every byte escaped.
@@ -41,7 +40,8 @@ class StdioTransport:
         self._answered = asyncio.Event()
 
     async def __aiter__(self) -> AsyncIterator[str]:
-        async for line in _lines():
+        async for data in stdin.lines(MAX_MESSAGE):
+            line = data.decode("utf-8-sig", errors="replace")
             if (message := _envelope(line)).method and message.id is not None:
                 self._unanswered.add(message.id)
             yield line
@@ -57,15 +57,3 @@ class StdioTransport:
 
     async def flush(self) -> None:
         await asyncio.to_thread(self._output.flush)
-
-
-async def _lines() -> AsyncIterator[str]:
-    line = bytearray()
-    while (data := await stdin.chunk(1 << 20)) or line:
-        for piece in (data or b"\n").splitlines(keepends=True):
-            line += piece
-            if piece.endswith(b"\n"):
-                yield line.decode("utf-8-sig", errors="replace")
-                line.clear()
-        if len(line) > MAX_MESSAGE:
-            raise WeebillError(f"The client sent a message of over {MAX_MESSAGE:,} bytes.")
