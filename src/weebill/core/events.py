@@ -104,6 +104,13 @@ class Answer(Struct, frozen=True):
     text: str = ""
 
 
+YES_NO = [Option("y", "Yes"), Option("n", "No")]
+
+
+def is_yes(answer: Answer | None) -> bool:
+    return answer is not None and answer.key == "y"
+
+
 class Event(Struct, tag_field="type", tag=True, kw_only=True):
     """Something that happened. `msgspec.to_builtins(event)` gives a dict with its class name as `type`."""
 

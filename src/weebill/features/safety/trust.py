@@ -1,6 +1,6 @@
 """`weebill trust`: see, accept or take back what the workspace's own files ask for."""
 
-from weebill.core.events import Option, Question
+from weebill.core.events import Option, Question, is_yes
 from weebill.core.views import Plain, Table
 from weebill.formats.printable import visible
 from weebill.host import Host, Invocation, Reply, Subcommand
@@ -30,7 +30,7 @@ def setup(host: Host) -> None:
             answer = await host.agent.ask(
                 Question("approval", "Trust this workspace?", options, [_table(host)], reason)
             )
-            if not answer or answer.key != "y":
+            if not is_yes(answer):
                 reply = _report(host, "Nothing changed. `weebill trust --yes` accepts all of this.")
                 reply.failed = True
                 return reply

@@ -7,7 +7,7 @@ from pathlib import Path
 from weebill import __version__
 from weebill.core.entries import MessageEntry, ReplacementEntry
 from weebill.core.errors import ConfigError, WeebillError
-from weebill.core.events import Option, Question
+from weebill.core.events import YES_NO, Question, is_yes
 from weebill.core.messages import Image, ToolResult
 from weebill.core.session import Session
 from weebill.core.views import Diff
@@ -32,9 +32,8 @@ async def save(host: Host, file: Path) -> str:
     if file.exists():
         if not host.bus.attended:
             raise WeebillError(f"{file} exists. Choose another name.")
-        options = [Option("y", "Yes"), Option("n", "No")]
-        answer = await host.agent.ask(Question("approval", f"Replace {file}?", options))
-        if not answer or answer.key != "y":
+        answer = await host.agent.ask(Question("approval", f"Replace {file}?", YES_NO))
+        if not is_yes(answer):
             return "Not saved."
     await host.context().files.write(file, export())
     return f"Saved to {file}."

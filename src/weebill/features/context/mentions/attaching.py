@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from weebill.core.errors import ToolError, explain
-from weebill.core.events import Option, Question
+from weebill.core.events import YES_NO, Question, is_yes
 from weebill.core.messages import Block, Message, Text, note
 from weebill.host import Host
 from weebill.workspace.context import Context
@@ -73,9 +73,8 @@ async def _fetch(host: Host, ctx: Context, name: str) -> list[Block]:
     path = ctx.files.check(location[0], "read")
     if not ctx.files.inside(path) and not ctx.agent.policy.auto_approve:
         # The text may be a skill's or pasted, and a link may lead anywhere.
-        options = [Option("y", "Yes"), Option("n", "No")]
-        question = Question("approval", f"Attach {path}?", options, reason="It is outside the workspace.")
-        if not (answer := await ctx.agent.ask(question)) or answer.key != "y":
+        question = Question("approval", f"Attach {path}?", YES_NO, reason="It is outside the workspace.")
+        if not is_yes(await ctx.agent.ask(question)):
             raise ToolError("It is outside the workspace. --add-dir lets a folder in.")
     if path.is_dir():
         return [note(TOPIC, f"The user attached the folder {name}:\n{_listing(ctx, path)}")]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from mcp import types
 
-from weebill.core.events import Option, Question
+from weebill.core.events import Option, Question, is_yes
 
 if TYPE_CHECKING:
     from weebill.features.extensions.mcp.server import Server
@@ -28,7 +28,7 @@ async def ask_user(server: Server, context: object, params: types.ElicitRequestP
     options = [Option("y", "Answer" if fields else "Yes"), Option("n", "No")]
     title = f"The MCP server {server.name} asks: {params.message[:2000]}"
     answer = await server.ask(Question("approval", title, options))
-    if not answer or answer.key != "y":
+    if not is_yes(answer):
         return types.ElicitResult(action="decline" if answer else "cancel")
     required = schema.get("required") or ()
     content = {}

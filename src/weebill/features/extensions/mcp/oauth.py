@@ -18,7 +18,7 @@ from mcp.client.oauth import (
     authorize_in_browser,
 )
 
-from weebill.core.events import Option, Question
+from weebill.core.events import YES_NO, Question, is_yes
 from weebill.features.extensions.mcp.entry import OAuthConfig
 from weebill.system.browser import open_browser
 
@@ -52,9 +52,8 @@ class SignIn:
         if server.status == "connected" and server.open_requests:
             title = f"The MCP server {server.name} needs you to sign in again. Open the browser?"
             scopes = f"It asks for: {' '.join(challenge.scopes)}" if challenge and challenge.scopes else ""
-            options = [Option("y", "Yes"), Option("n", "No")]
-            answer = await server.ask(Question("approval", title, options, reason=scopes))
-            if answer and answer.key == "y":
+            answer = await server.ask(Question("approval", title, YES_NO, reason=scopes))
+            if is_yes(answer):
                 return await self.login()
         raise AuthorizationRequiredError
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from weebill.core.errors import ConfigError, WeebillError
-from weebill.core.events import Option, Question
+from weebill.core.events import YES_NO, Question, is_yes
 from weebill.core.provider import Provider
 from weebill.core.views import Span
 from weebill.features.models.first_run import engine
@@ -52,9 +52,8 @@ async def ensure_sign_in(host: Host, config: ProviderConfig, allow_download: boo
         return
     if not allow_download:
         plan = f"Signing in to {config.service.title} needs {packages[0]}, installed into {sys.prefix}."
-        options = [Option("y", "Yes"), Option("n", "No")]
-        answer = await host.agent.ask(Question("choice", "Install it?", options, reason=plan))
-        if not answer or answer.key != "y":
+        answer = await host.agent.ask(Question("choice", "Install it?", YES_NO, reason=plan))
+        if not is_yes(answer):
             raise ConfigError("Nothing was installed. /setup chooses a model.")
     with _panel(host) as show:
         show(f"Installing {packages[0]}")
@@ -66,9 +65,8 @@ async def ensure_sign_in(host: Host, config: ProviderConfig, allow_download: boo
 async def _get_consent(host: Host, plan: str) -> None:
     if not host.bus.attended:
         raise ConfigError(f"The local model needs this first:\n{plan}\nPass --allow-download to agree.")
-    options = [Option("y", "Yes"), Option("n", "No")]
-    answer = await host.agent.ask(Question("choice", "Set up the local model?", options, reason=plan))
-    if not answer or answer.key != "y":
+    answer = await host.agent.ask(Question("choice", "Set up the local model?", YES_NO, reason=plan))
+    if not is_yes(answer):
         raise ConfigError("Nothing was installed or downloaded. /setup chooses a model.")
 
 

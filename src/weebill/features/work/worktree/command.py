@@ -1,7 +1,7 @@
 """/worktree: the review, and what the user can choose after it."""
 
 from weebill.core.errors import ConfigError, WeebillError
-from weebill.core.events import Option, Question
+from weebill.core.events import YES_NO, Option, Question, is_yes
 from weebill.core.messages import user
 from weebill.core.views import Plain, View
 from weebill.features.work.worktree.isolation import Isolation
@@ -68,10 +68,9 @@ async def _confirm_discard(host: Host, isolation: Isolation) -> bool:
     reason = f"Its changes to {files} are not merged, and would be dropped." if review.changes else ""
     if review.left_out:
         reason = f"{reason} These would be gone for good: {listed(review.left_out)}.".lstrip()
-    options = [Option("y", "Yes"), Option("n", "No")]
     title = f"Discard the work in the worktree {isolation.name}?"
-    answer = await host.agent.ask(Question("approval", title, options, reason=reason))
-    return bool(answer and answer.key == "y")
+    answer = await host.agent.ask(Question("approval", title, YES_NO, reason=reason))
+    return is_yes(answer)
 
 
 async def _resolve(isolation: Isolation) -> Reply | str:
