@@ -9,6 +9,7 @@ from weebill.config import services
 from weebill.config.layers import Layer, normalized
 
 SECRET_KEYS = ("api_key", "auth_token")
+MIN_SECRET = 12  # Shorter keys are stand-ins such as "ollama", and hiding those would garble text.
 _SECRET_HEADER = r"(?i)auth|key|token|secret"
 
 
@@ -57,7 +58,9 @@ class ModelKeys:
         names = {n for layer in self.layers for k, n in layer.names.items() if k.endswith(SECRET_KEYS)}
         names = (names - spare.keys()) | self._withheld.keys()
         used = {self.env.get(name, "").strip() for name in names}.union(*map(_secrets, self.layers))
-        secrets = {secret for secret in self.secrets() - (set(spare.values()) - used) if len(secret) >= 12}
+        secrets = {
+            secret for secret in self.secrets() - (set(spare.values()) - used) if len(secret) >= MIN_SECRET
+        }
         return {n: value for n, value in self.env.items() if n not in names and value not in secrets}
 
     def is_model_key(self, name: str, value: str) -> bool:
@@ -65,7 +68,7 @@ class ModelKeys:
         key = name.lower() if name.startswith("WEEBILL_") else services.variables().get(name, "")
         if name in self._withheld or (key.endswith(SECRET_KEYS) and not key.startswith("providers.")):
             return True
-        found = {secret for secret in self.secrets() if len(secret) >= 12 and secret in value}
+        found = {secret for secret in self.secrets() if len(secret) >= MIN_SECRET and secret in value}
         return bool(found) and not found <= {kept.strip() for kept in self.child_env().values()}
 
 

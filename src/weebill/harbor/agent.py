@@ -19,6 +19,7 @@ from harbor.environments.base import BaseEnvironment
 from harbor.models.agent.context import AgentContext, ModelUsage
 
 from weebill import __version__
+from weebill.config.keys import MIN_SECRET
 from weebill.config.layers import read_toml
 from weebill.config.services import SERVICES
 from weebill.core.messages import Usage
@@ -30,7 +31,6 @@ from weebill.workspace.sessions import HIDDEN_KEY, SessionStore
 from weebill.workspace.trajectory import as_atif
 
 HOME = f"{install.FOLDER}/home"  # Weebill's settings and data. Only its sessions go to the logs.
-MIN_SECRET = 12  # Shorter keys are stand-ins such as "ollama".
 STOP_SECONDS = 15  # For Weebill to end its commands after a timeout.
 # Some verifiers talk to a server that the task asked for.
 ABOUT_SERVICES = "Background jobs end when you finish. Start a service that must stay up with `setsid -f`."

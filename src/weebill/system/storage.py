@@ -20,6 +20,11 @@ _PIECE_BYTES = 1_000_000
 T = TypeVar("T")
 
 
+def owner_only(name: str, flags: int) -> int:
+    """An `opener` for `open`: nobody else can read a file that it creates."""
+    return os.open(name, flags, 0o600)
+
+
 async def uninterrupted(work: Awaitable[T]) -> T:
     """Await work that must not be cut short. A cancellation is raised once it is done."""
     task = asyncio.ensure_future(work)

@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 from weebill.formats.printable import printable
 from weebill.system.paths import Paths
+from weebill.system.storage import owner_only
 
 MAX_KEPT = 30_000  # Characters held in memory from each end.
 FOLDER_FACTOR = 20  # All of one run's files together hold this many times the cap of one.
@@ -53,7 +54,7 @@ class OverflowFiles:
         self._trim()
         self._count += 1
         self._files.append(path := self.folder / f"{self._count}.txt")
-        return path, open(path, "xb", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600))
+        return path, open(path, "xb", buffering=0, opener=owner_only)
 
     def close(self) -> None:
         if self._count:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from weebill.config.keys import MIN_SECRET
 from weebill.core.entries import VERSION, Header, MessageEntry, Origin
 from weebill.core.errors import ConfigError, WeebillError
 from weebill.core.session import Log, Session, as_title, encode, new_header
@@ -16,7 +17,6 @@ from weebill.system.storage import try_lock, write_atomic
 
 HIDDEN_KEY = "[API key hidden]"
 MAX_ORIGINS = 100  # Keeps the header short.
-_MIN_SECRET = 12  # Shorter keys are stand-ins such as "ollama", and hiding those would garble text.
 _decode_header = msgspec.json.Decoder(Header).decode
 
 
@@ -33,7 +33,7 @@ class ScrubbedLog(Log):
 
     def scrub(self, line: bytes) -> bytes:
         for secret in self._secrets:
-            if len(secret) >= _MIN_SECRET:
+            if len(secret) >= MIN_SECRET:
                 line = line.replace(encode(secret)[1:-1], HIDDEN_KEY.encode())
         return line
 
@@ -121,7 +121,7 @@ class SessionStore:
 
     def hide_keys(self, text: str) -> str:
         for secret in self.secrets:
-            text = text.replace(secret, HIDDEN_KEY) if len(secret) >= _MIN_SECRET else text
+            text = text.replace(secret, HIDDEN_KEY) if len(secret) >= MIN_SECRET else text
         return text
 
     def _log(self, file: Path) -> SessionFile:

@@ -1,7 +1,6 @@
 """A rotating log of tool calls, writes and unforeseen errors."""
 
 import logging
-import os
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -11,6 +10,7 @@ from weebill.core.tool import FileChange
 from weebill.formats.printable import visible
 from weebill.host import Host
 from weebill.stages import AroundFileChange, Close
+from weebill.system.storage import owner_only
 from weebill.workspace.context import Context
 
 MAX_BYTES = 2_000_000  # Of weebill.log; one older file of that size is kept beside it.
@@ -25,7 +25,7 @@ def setup(host: Host) -> None:
         with suppress(OSError):  # The work matters more than the record of it.
             if not file.exists():
                 host.paths.private("logs")
-            with open(file, "ab", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
+            with open(file, "ab", buffering=0, opener=owner_only) as log:
                 header = b"# weebill log, format 1\n" if log.tell() == 0 else b""
                 log.write(header + line.encode() + b"\n")
                 full = log.tell() > MAX_BYTES

@@ -1,6 +1,5 @@
 """What the user has sent in this workspace, kept between runs."""
 
-import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,10 +7,11 @@ from functools import cached_property
 
 import msgspec
 
+from weebill.config.keys import MIN_SECRET
 from weebill.core.errors import WeebillError
 from weebill.core.session import encode
 from weebill.system.paths import Paths
-from weebill.system.storage import locked, write_atomic
+from weebill.system.storage import locked, owner_only, write_atomic
 
 VERSION = 1
 MAX_ENTRIES = 1000
@@ -49,7 +49,7 @@ class History:
         self.entries.append(text)
         del self.entries[:-MAX_ENTRIES]
         # A short key is a stand-in for a local server, and may well be an ordinary word.
-        for secret in (secret for secret in self._secrets() if len(secret) >= 12):
+        for secret in (secret for secret in self._secrets() if len(secret) >= MIN_SECRET):
             text = text.replace(secret, "[key]")
         if len(text) <= MAX_ENTRY:
             with suppress(OSError, WeebillError):  # A full disk must not stop the prompt itself.
@@ -57,7 +57,7 @@ class History:
 
     def _store(self, line: bytes) -> None:
         folder = self._paths.private("prompts")
-        with open(self._file, "ab+", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        with open(self._file, "ab+", opener=owner_only) as file:
             if size := file.tell():
                 file.seek(size - 1)
             file.write(line if file.read(1) in (b"", b"\n") else b"\n" + line)

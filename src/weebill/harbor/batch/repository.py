@@ -13,8 +13,9 @@ from harbor.environments.base import BaseEnvironment
 from harbor.models.agent.context import AgentContext
 from harbor.models.trial.result import TrialResult
 
+from weebill.config.keys import MIN_SECRET
 from weebill.core.errors import WeebillError
-from weebill.harbor.agent import HOME, MIN_SECRET, WeebillAgent, hide_secrets
+from weebill.harbor.agent import HOME, WeebillAgent, hide_secrets
 from weebill.harbor.batch import copies
 from weebill.harbor.batch.plan import Plan
 from weebill.harbor.batch.sources import Source, is_url

@@ -12,9 +12,11 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from weebill.config.keys import MIN_SECRET
 from weebill.config.settings import Settings
 from weebill.core.agent import Agent
 from weebill.features.work.shell_state.definitions import Definition, Definitions, by_key
+from weebill.system.storage import owner_only
 
 VERSION = 1
 KEEP_SECONDS = 30 * 24 * 3600  # After a file's last use.
@@ -72,12 +74,12 @@ class StateStore:
             for layer in layers.values()
             for definition in layer
             if definition.looks_secret
-            or any(key in (definition.value or "") for key in keys if len(key) >= 12)
+            or any(key in (definition.value or "") for key in keys if len(key) >= MIN_SECRET)
         }
         data = {name: [d for d in layer if d not in secret] for name, layer in layers.items()}
         text = json.dumps({"version": VERSION, **data, "left_out": sorted({d.name for d in secret})})
         file = self._settings.paths.private("shell") / f"{state_id}.json"
-        with open(file, "x", encoding="ascii", opener=lambda name, flags: os.open(name, flags, 0o600)) as out:
+        with open(file, "x", encoding="ascii", opener=owner_only) as out:
             out.write(text)
         if not self._pruned:
             self._pruned = True

@@ -8,7 +8,7 @@ from contextlib import suppress
 from weebill.features.safety.undo.git_history.contents import File, is_head, join
 from weebill.features.safety.undo.git_history.objects import add_objects
 from weebill.features.safety.undo.git_history.planning import RepositoryPlan
-from weebill.system.storage import replace_file
+from weebill.system.storage import owner_only, replace_file
 
 _TEMPORARY = b".weebill-undo.tmp"
 _LOCK_NOTE = (
@@ -94,7 +94,7 @@ def _create(path: bytes, file: File) -> None:
     if stat.S_ISLNK(file.mode):
         os.symlink(file.data, path)
         return
-    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as opened:
+    with open(path, "xb", opener=owner_only) as opened:
         opened.write(file.data)
     os.chmod(path, stat.S_IMODE(file.mode))
 
