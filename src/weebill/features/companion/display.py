@@ -118,7 +118,7 @@ class PetDisplay:
                 await self._awake.wait()
             await asyncio.sleep(TICK)
             before = self._phase()
-            self._ticks = self._ticks + 1
+            self._ticks += 1
             await self._manager.refresh_if_changed()
             if self._bubble and time.monotonic() > self._bubble_until:
                 self.say("")

@@ -12,6 +12,7 @@ from weebill.core.policy import Mode
 from weebill.frontends.common import run_at_once
 from weebill.host import Host
 from weebill.providers.http_provider import HttpProvider
+from weebill.providers.no_provider import NoProvider
 from weebill.providers.settings import EFFORTS
 
 LISTING_SECONDS = 1  # That a new session waits for the lists of models. A slower one comes as an update.
@@ -42,7 +43,7 @@ class ConfigOptions:
     def current(self) -> list[schema.SessionConfigOptionSelect]:
         host, provider = self._host, self._host.agent.provider
         options = [_select("mode", "mode", host.agent.granted.mode, MODES)]
-        if provider.name != "none":
+        if not isinstance(provider, NoProvider):
             in_use = f"{provider.name}:{provider.model}"
             specs = self._models if in_use in self._models else [in_use, *self._models]
             labels = {spec: (spec.partition(":")[2] or spec, spec.partition(":")[0]) for spec in specs}

@@ -5,9 +5,10 @@ from contextlib import suppress
 from acp import RequestError, schema
 
 from weebill import app
-from weebill.config.layers import Layer, read_toml, strongest_first
+from weebill.config.layers import Layer, read_toml
 from weebill.core.errors import ConfigError
 from weebill.host import Host
+from weebill.providers.no_provider import NoProvider
 
 AUTH_REQUIRED = -32000
 IN_TERMINAL, BY_HAND = "setup", "configured"
@@ -34,7 +35,7 @@ def methods(
 
 
 def has_model(host: Host) -> bool:
-    return host.agent.provider.name != "none"
+    return not isinstance(host.agent.provider, NoProvider)
 
 
 async def authenticate(options: app.Options, method: str) -> None:
@@ -52,8 +53,6 @@ def take_new_model(host: Host) -> None:
     settings, file = host.settings, host.settings.user_file
     if not file.is_file():
         return
-    others = [layer for layer in settings.layers if layer.source != str(file)]
-    settings.layers = strongest_first([Layer("user", str(file), read_toml(file)), *others])
-    settings.secrets()  # Takes in the new key, to hide it from here on.
+    settings.replace_layer(Layer("user", str(file), read_toml(file)))
     with suppress(ConfigError):  # There is still none, which the prompt will say.
         host.models.reload("")

@@ -53,7 +53,7 @@ class KeyDecoder:
                 at = end + len(_PASTE_END)
             elif text.startswith(_PASTE_START, at):
                 self.pasted = []
-                at = at + len(_PASTE_START)
+                at += len(_PASTE_START)
             elif not final and _UNFINISHED.match(text, at):
                 self.unfinished = text[at:]
                 break

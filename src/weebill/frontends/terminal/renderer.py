@@ -102,10 +102,10 @@ class Renderer:
         self._needs_full_redraw = False
         write(f"\x1b[?2026h\x1b[?25l{''.join(out)}{_SHOW_CURSOR if caret else ''}\x1b[?2026l")
 
-    def erase_live_area(self, finished: Sequence[Line] = ()) -> None:
+    def erase_live_area(self) -> None:
         """Take the live area away, leaving the cursor below the finished lines."""
         self._needs_full_redraw = True
-        self.draw(finished, [], (0, 0))
+        self.draw([], [], (0, 0))
         self._live = []
 
     def clear_to_scrollback(self) -> None:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from weebill.core.views import Line
 from weebill.host import Host
 from weebill.host.status import session_cost
+from weebill.providers.no_provider import NoProvider
 
 T = TypeVar("T")
 # The page draws these from their data, not from their lines.
@@ -21,7 +22,9 @@ def summary(host: Host) -> dict[str, Any]:
         "session": session.id,
         "title": session.header.title,
         "worktree": {"name": own.name, "state": own.state} if (own := host.worktree) and own.name else None,
-        "model": "" if agent.provider.name == "none" else agent.provider.model or agent.provider.name,
+        "model": ""
+        if isinstance(agent.provider, NoProvider)
+        else agent.provider.model or agent.provider.name,
         "mode": agent.granted.mode,
         "auto_approve": agent.granted.auto_approve,
         "busy": host.runner.busy,

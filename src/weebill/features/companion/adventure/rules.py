@@ -98,7 +98,7 @@ class _Step:
 
     def finish(self, event: StepEvent) -> tuple[Game, StepEvent]:
         self.game.dice = self.dice.state
-        self.game.steps = self.game.steps + 1
+        self.game.steps += 1
         return self.game, event
 
     def walk(self) -> StepEvent:
@@ -112,7 +112,7 @@ class _Step:
             return StepEvent("arrive", f"{place.name}! {place.arrival}", big=True)
         if game.distance == ROAD:
             return self.meet(boss)
-        game.distance = game.distance + 1
+        game.distance += 1
         game.wounds = max(0, game.wounds - self.stats["HP"] // 30)
         if game.distance % 3:
             return StepEvent("walk")
@@ -151,7 +151,7 @@ class _Step:
         ranks = range(2 if game.plain_draws >= RARE_BADGE_EVERY - 1 else 0, len(tiers))
         rank = self.dice.weighted({rank: tiers[rank].share for rank in ranks})
         badge = self.dice.pick(tiers[rank].badges)
-        game.tickets = game.tickets - 1
+        game.tickets -= 1
         game.plain_draws = 0 if rank >= 2 else game.plain_draws + 1
         text = f"A ticket draws a {tiers[rank].name} badge: {badge.name}"
         if badge.name in game.badges:
@@ -193,8 +193,8 @@ class _Step:
         fight.lead -= theirs["SPD"]
         if game.snacks and game.wounds > ours["HP"] * 0.7:
             healed = ours["HP"] // 2
-            game.snacks = game.snacks - 1
-            game.wounds = game.wounds - healed
+            game.snacks -= 1
+            game.wounds -= healed
             return StepEvent(
                 "snack", f"{hero.name} stops for a snack. It is allowed.", f"+{healed}", fight=fight
             )
@@ -236,11 +236,11 @@ class _Step:
         boss = foe is self.place.foes[-1]
         level = self.game.level
         game.fight = None
-        game.wins = game.wins + 1
+        game.wins += 1
         text = f"{foe.name} is {self.dice.pick(('fixed', 'resolved', 'closed', 'deprecated'))}."
         text += f" {self.gain_xp((6 + 3 * fight.level) * (3 if boss else 1))}"
         if boss:
-            game.tickets = game.tickets + 2
+            game.tickets += 2
             game.distance = ROAD + 1
             text = f"{text} Two tickets!"
         return StepEvent(
@@ -252,8 +252,8 @@ class _Step:
         game.xp += xp
         if game.xp < xp_needed(game.level):
             return f"+{xp} XP."
-        game.xp = game.xp - xp_needed(game.level)
-        game.level = game.level + 1
+        game.xp -= xp_needed(game.level)
+        game.level += 1
         game.wounds = 0
         return f"+{xp} XP, level {game.level}!"
 

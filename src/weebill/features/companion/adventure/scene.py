@@ -116,7 +116,7 @@ class Scene:
         elif event.kind == "hit" and (tick in (1, 2) or (tick and not event.fight.hp)):
             art = art.replace("o", "x")
             style = "bad"
-            x = x + tick % 2
+            x += tick % 2
         _stand(canvas, x, art, style)
 
     def _machine(self, canvas: Canvas, event: StepEvent, tick: int, x: int) -> None:

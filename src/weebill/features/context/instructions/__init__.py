@@ -24,7 +24,6 @@ class Instructions:
 
     def __init__(self, host: Host) -> None:
         self.host = host
-        self._warned: set[str] = set()
         # Files are read once a turn, so that the agent's own edits to them are not echoed step by step.
         self._notes: WeakKeyDictionary[Agent, tuple[object, dict[str, str]]] = WeakKeyDictionary()
         self._turn_loader: tuple[object, Loader] | None = None
@@ -84,9 +83,7 @@ class Instructions:
         # A character for each token of the window is about a quarter of it.
         fitted = fit(texts, min(MAX_CHARS, agent.provider.limits.window), loader.problems)
         for problem in loader.problems:
-            if problem not in self._warned:
-                self._warned.add(problem)
-                self.host.notice(problem, "warning")
+            self.host.warn_once(problem)
         return fitted
 
 
