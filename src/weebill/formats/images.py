@@ -11,6 +11,7 @@ from weebill.core.messages import Image
 MAX_SIDE = 2000  # What Anthropic allows once a request holds more than 20 images.
 MAX_BYTES = 750_000  # Every image is sent again with every request.
 MAX_PIXELS = 100_000_000
+MAX_IMAGES = 8  # In one result.
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
 _MAGIC = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*", re.DOTALL)
 
@@ -18,6 +19,19 @@ _MAGIC = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\
 def is_image(data: bytes) -> bool:
     """By its first bytes, whatever the file is called."""
     return bool(_MAGIC.match(data))
+
+
+def prepare_all(images: list[Image]) -> tuple[list[Image], list[str]]:
+    """Those of a result's images that can be used, and a line for the model about the others."""
+    prepared, problems = [], []
+    for image in images[:MAX_IMAGES]:
+        try:
+            prepared.append(prepare(base64.b64decode(image.data))[0])
+        except (ToolError, ValueError) as error:
+            problems.append(f"(An image was left out. {error})")
+    if len(images) > MAX_IMAGES:
+        problems.append(f"(Only the first {MAX_IMAGES} of {len(images)} images are shown.)")
+    return prepared, problems
 
 
 def prepare(data: bytes) -> tuple[Image, str]:

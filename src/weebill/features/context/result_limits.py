@@ -1,16 +1,12 @@
 """Makes any tool's result fit to keep: not too long, no control codes, no image that a provider refuses."""
 
 import asyncio
-import base64
 
-from weebill.core.errors import ToolError
 from weebill.core.hooks import Proceed
-from weebill.core.messages import Image, ToolResult
+from weebill.core.messages import ToolResult
 from weebill.host import Host
 from weebill.stages import AroundTool
 from weebill.workspace.context import Context
-
-MAX_IMAGES = 8
 
 
 def setup(host: Host) -> None:
@@ -29,20 +25,8 @@ async def _limit_result(ctx: Context, proceed: Proceed) -> ToolResult:
     else:
         result.text = await asyncio.to_thread(bounded, result.text, limit, ctx.workspace.overflow_files)
     if result.images and not ctx.tool.limits_output:
-        result.images, problems = await asyncio.to_thread(_prepare_images, result.images)
+        from weebill.formats.images import prepare_all
+
+        result.images, problems = await asyncio.to_thread(prepare_all, result.images)
         result.text = "\n".join(filter(None, [result.text, *problems]))
     return result
-
-
-def _prepare_images(images: list[Image]) -> tuple[list[Image], list[str]]:
-    from weebill.formats.images import prepare
-
-    prepared, problems = [], []
-    for image in images[:MAX_IMAGES]:
-        try:
-            prepared.append(prepare(base64.b64decode(image.data))[0])
-        except (ToolError, ValueError) as error:
-            problems.append(f"(An image was left out. {error})")
-    if len(images) > MAX_IMAGES:
-        problems.append(f"(Only the first {MAX_IMAGES} of {len(images)} images are shown.)")
-    return prepared, problems

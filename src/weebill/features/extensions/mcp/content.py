@@ -7,13 +7,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from weebill.core.errors import ToolError
 from weebill.core.messages import Block, Image, Text, ToolResult
 
 if TYPE_CHECKING:
     from mcp import types
-
-MAX_IMAGES = 8
 
 
 def tool_result(result: types.CallToolResult) -> ToolResult:
@@ -49,19 +46,12 @@ def _json_in(text: str) -> Any:
 
 def attachment(parts: Iterable[Any], limit: int, topic: str) -> list[Block]:
     """A prompt's or a resource's parts, fit to be kept in the conversation. It blocks."""
-    import base64
-
-    from weebill.formats.images import prepare
+    from weebill.formats.images import prepare_all
     from weebill.workspace.output import clean
 
     texts, images = _texts_and_images(parts)
-    prepared = []
-    for image in images[:MAX_IMAGES]:
-        try:
-            prepared.append(prepare(base64.b64decode(image.data))[0])
-        except (ToolError, ValueError) as error:
-            texts.append(f"(An image was left out. {error})")
-    text = clean("\n\n".join(texts))
+    prepared, problems = prepare_all(images)
+    text = clean("\n\n".join([*texts, *problems]))
     if len(text) > limit:
         text = f"{text[:limit]}\n[These are the first {limit:,} of {len(text):,} characters.]"
     return [Text(text or "(no text)", topic), *prepared]
