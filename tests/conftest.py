@@ -106,10 +106,12 @@ async def make_host(workspace, env, server):
     made = []
 
     async def make(
-        wire="anthropic", *, server=server, workspace=workspace, front="python", answers=None,
+        api_format="anthropic", *, server=server, workspace=workspace, front="python", answers=None,
         setup=None, resume=None, trust=False, **settings,
     ):  # fmt: skip
-        flags = Layer("flags", "flags", {**(api_settings(wire, server) if wire else {}), **settings})
+        flags = Layer(
+            "flags", "flags", {**(api_settings(api_format, server) if api_format else {}), **settings}
+        )
         host = app.build(app.Options(workspace=workspace, env=env, flags=flags, trust=trust), front)
         made.append(host)
         driver = Driver(host, answers)
@@ -129,8 +131,8 @@ async def make_host(workspace, env, server):
 def command_line(server):
     """`command_line(*args)` is the argv that runs the program against the server."""
 
-    def build(*args, wire="anthropic", server=server):
-        chosen = api_settings(wire, server) if wire else {}
+    def build(*args, api_format="anthropic", server=server):
+        chosen = api_settings(api_format, server) if api_format else {}
         flags = [f"--{key.replace('_', '-')}={value}" for key, value in chosen.items() if key != "api"]
         prefix = ["env", f"WEEBILL_API={chosen['api']}"] if "api" in chosen else []
         return [*prefix, sys.executable, "-m", "weebill", *flags, *map(str, args)]
@@ -140,10 +142,10 @@ def command_line(server):
 
 @pytest.fixture
 def cli(command_line, workspace, env, server):
-    """`cli(*args)` runs the program to its end. With `wire=None`, no model is configured."""
+    """`cli(*args)` runs the program to its end. With `api_format=None`, no model is configured."""
 
-    def run(*args, wire="anthropic", server=server, input="", cwd=workspace, **variables):
-        argv = command_line(*args, wire=wire, server=server)
+    def run(*args, api_format="anthropic", server=server, input="", cwd=workspace, **variables):
+        argv = command_line(*args, api_format=api_format, server=server)
         done = subprocess.run(
             argv, cwd=cwd, env={**env, **variables}, input=input, capture_output=True, text=True, timeout=90
         )

@@ -18,13 +18,13 @@ def needs(*names):
     return pytest.mark.skipif(not any(map(shutil.which, names)), reason=f"needs {names[0]}")
 
 
-def api_settings(wire, server):
+def api_settings(api_format, server):
     return {
         "anthropic": {"provider": "anthropic", "api_key": KEY},
         "chat": {"provider": "openai", "api_key": KEY, "model": "test-model"},
         "responses": {"provider": "openai", "api_key": KEY, "api": "responses", "model": "gpt-6.2-sol"},
         "ollama": {"provider": "ollama", "model": "test-model"},
-    }[wire] | {"base_url": server.url}
+    }[api_format] | {"base_url": server.url}
 
 
 async def until(condition, seconds=30):

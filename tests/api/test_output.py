@@ -96,9 +96,9 @@ async def test_a_misfit_is_explained_twice_and_then_an_error(agent, server):
         assert cause in result.error and cause in server.requests[-1].messages[-1].text
 
 
-@pytest.mark.parametrize("wire", APIS)
-def test_a_later_turn_in_every_api_format(server, workspace, wire):
-    agent = weebill.Agent(workspace, **api_settings(wire, server))
+@pytest.mark.parametrize("api_format", APIS)
+def test_a_later_turn_in_every_api_format(server, workspace, api_format):
+    agent = weebill.Agent(workspace, **api_settings(api_format, server))
     server.script("Hello.", call("Glob", pattern="*"), "Ada, I think.", ADA)
     assert agent.run_sync("hi").output is None
     result = agent.run_sync("Who?", output=Person)

@@ -34,7 +34,7 @@ def test_json_and_continue(cli, server):
     assert [(d["tool_name"], d["tool_input"]) for d in second["permission_denials"]] == [
         ("Bash", {"command": "touch a"})
     ]
-    listed = json.loads(cli("sessions", "--json", wire=None).stdout)
+    listed = json.loads(cli("sessions", "--json", api_format=None).stdout)
     assert [(s["number"], s["id"], s["title"]) for s in listed] == [(1, first["session_id"], "from the pipe")]
 
 
@@ -84,8 +84,8 @@ def test_one_shot_its_other_name_and_lines_from_a_pipe(cli, server):
 
 
 def test_commands_work_headless_and_with_no_model(cli):
-    assert "/resume" in cli("-p", "/help", wire=None).stdout
-    done = cli("-p", "/histroy", wire=None)
+    assert "/resume" in cli("-p", "/help", api_format=None).stdout
+    done = cli("-p", "/histroy", api_format=None)
     assert (done.returncode, done.stderr) == (2, "weebill: There is no /histroy. Did you mean /history?\n")
 
 
@@ -126,7 +126,7 @@ def test_bad_usage(cli, arguments, words):
 
 
 def test_no_key_and_broken_toml(cli, workspace):
-    done = cli("-p", "--provider", "anthropic", "go", wire=None)
+    done = cli("-p", "--provider", "anthropic", "go", api_format=None)
     assert done.returncode == 2 and "ANTHROPIC_API_KEY" in done.stderr
     (workspace / ".weebill.toml").write_text("model = \n")
     done = cli("-p", "go")
@@ -197,16 +197,16 @@ def test_a_workspace_cannot_redirect_the_key_until_it_is_trusted(cli, server, wo
     with ModelServer() as theirs:
         theirs.respond = lambda seen: "theirs"
         (workspace / ".weebill.toml").write_text(f'base_url = "{theirs.url}"')
-        done = cli("-p", "go", wire=None)
+        done = cli("-p", "go", api_format=None)
         assert done.stdout == "mine\n" and "--trust" in done.stderr and not theirs.requests
-        assert cli("-p", "--trust", "go", wire=None).stdout == "theirs\n"
-        refused = cli("trust", wire=None)
+        assert cli("-p", "--trust", "go", api_format=None).stdout == "theirs\n"
+        refused = cli("trust", api_format=None)
         assert refused.returncode == 1 and theirs.url in refused.stdout
-        assert cli("trust", "--yes", wire=None).returncode == 0
-        done = cli("-p", "go", wire=None)
+        assert cli("trust", "--yes", api_format=None).returncode == 0
+        done = cli("-p", "go", api_format=None)
         assert (done.stdout, done.stderr) == ("theirs\n", "")
-        cli("trust", "--revoke", wire=None)
-        assert cli("-p", "go", wire=None).stdout == "mine\n"
+        cli("trust", "--revoke", api_format=None)
+        assert cli("-p", "go", api_format=None).stdout == "mine\n"
 
 
 def test_run_can_be_the_first_word_of_a_prompt(cli, server):

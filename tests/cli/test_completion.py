@@ -64,7 +64,7 @@ def test_tab_completes_in(shell, cli, home, workspace, env):
     put(home / ".config/weebill/config.toml", "not = valid = toml")
     put(workspace / "notes one.txt", "")
     (workspace / "nook").mkdir()
-    done = cli("completion", shell, wire=None)
+    done = cli("completion", shell, api_format=None)
     assert (done.returncode, done.stderr) == (0, "")
     put(home / "script", done.stdout)
     typed = put(home / "typed", "")

@@ -165,7 +165,7 @@ def test_a_chosen_id_and_a_fork(cli, server):
 
 def test_partial_messages_add_up_to_the_message(cli, server):
     server.script(Reply("Let me look.", "Hmm.", [Call("Glob", {"pattern": "*"})], chunk=3), "Done.")
-    done = cli("-p", "go", "--output-format", "stream-json", "--include-partial-messages", wire="chat")
+    done = cli("-p", "go", "--output-format", "stream-json", "--include-partial-messages", api_format="chat")
     records = [json.loads(line) for line in done.stdout.splitlines()]
     end = [record["type"] for record in records].index("assistant")
     start, *events, stop = (record["event"] for record in records[1:end])

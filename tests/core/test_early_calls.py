@@ -59,10 +59,10 @@ async def streamed(driver, reply):
     await asyncio.sleep(0)
 
 
-@pytest.mark.parametrize("wire", APIS)
-async def test_reads_run_once_and_before_the_reply_ends(make_host, server, site, workspace, wire):
+@pytest.mark.parametrize("api_format", APIS)
+async def test_reads_run_once_and_before_the_reply_ends(make_host, server, site, workspace, api_format):
     (workspace / "a.txt").write_text("old\n")
-    driver = await make_host(wire, auto_approve=True)
+    driver = await make_host(api_format, auto_approve=True)
     reply = unfinished(call("Read", file_path="a.txt"), site.fetch("/one"), site.fetch("/two"), ids=False)
     server.script(reply, call("Write", file_path="a.txt", content="new\n"), "Done.")
     turn = asyncio.create_task(driver.run("Go."))

@@ -45,23 +45,23 @@ MOMENTS = [
     ("TurnEnded", 1, ["working", "new.txt"]),
 ]
 CASES = [("anthropic", *moment) for moment in MOMENTS]
-CASES += [(wire, *moment) for wire in APIS[1:] for moment in (MOMENTS[4], MOMENTS[9])]
+CASES += [(api_format, *moment) for api_format in APIS[1:] for moment in (MOMENTS[4], MOMENTS[9])]
 
 
 @pytest.mark.parametrize(
-    ("wire", "kind", "nth", "expected"), CASES, ids=[f"{c[0]}-{c[1]}-{c[2]}" for c in CASES]
+    ("api_format", "kind", "nth", "expected"), CASES, ids=[f"{c[0]}-{c[1]}-{c[2]}" for c in CASES]
 )
-async def test_killed_and_resumed(make_host, server, workspace, env, wire, kind, nth, expected):
+async def test_killed_and_resumed(make_host, server, workspace, env, api_format, kind, nth, expected):
     calls = [call("Bash", command="touch ran; echo working"), call("Write", file_path="new.txt", content="x")]
     with ModelServer() as first:
         busy = Reply(status=503, headers={"retry-after": "0"})
         first.script(busy, Reply("On it.", thinking="Two steps.", calls=calls), "Finished.")
-        argv = [sys.executable, "-c", VICTIM, kind, str(nth), json.dumps(api_settings(wire, first))]
+        argv = [sys.executable, "-c", VICTIM, kind, str(nth), json.dumps(api_settings(api_format, first))]
         killed = subprocess.run(argv, cwd=workspace, env=env, capture_output=True, text=True)
     assert killed.returncode == -signal.SIGKILL, killed.stderr
 
     server.script("Resumed.")
-    driver = await make_host(wire, resume="1")
+    driver = await make_host(api_format, resume="1")
     assert (await driver.run("go on")).text == "Resumed."
     assert not driver.agent.session.damaged
     seen = server.requests[0]

@@ -12,8 +12,8 @@ from weebill.core.messages import user
 from weebill.core.policy import Narrowing
 
 
-@pytest.mark.parametrize("wire", APIS)
-async def test_a_prompt_edits_and_runs_code(make_host, server, workspace, wire):
+@pytest.mark.parametrize("api_format", APIS)
+async def test_a_prompt_edits_and_runs_code(make_host, server, workspace, api_format):
     (workspace / "add.sh").write_text("echo $((2 - 3))\n")
     server.script(
         Reply(thinking="Look first.", calls=[call("Read", file_path="add.sh")]),
@@ -21,7 +21,7 @@ async def test_a_prompt_edits_and_runs_code(make_host, server, workspace, wire):
         call("Bash", command="sh add.sh"),
         "It adds now.",
     )
-    driver = await make_host(wire, auto_approve=True)
+    driver = await make_host(api_format, auto_approve=True)
     result = await driver.run("Make add.sh add.")
     assert (result.outcome, result.text, result.steps) == ("done", "It adds now.", 4)
     assert server.requests[3].results[0].startswith("5")
@@ -52,9 +52,11 @@ async def test_reads_run_side_by_side_and_writes_in_order(make_host, server):
     assert server.requests[1].results == ["saw 1", "saw 2", "changed 3", "changed 4"]
 
 
-@pytest.mark.parametrize("wire", APIS)
-async def test_an_interrupt_tells_done_from_interrupted_from_not_started(make_host, server, workspace, wire):
-    driver = await make_host(wire, auto_approve=True)
+@pytest.mark.parametrize("api_format", APIS)
+async def test_an_interrupt_tells_done_from_interrupted_from_not_started(
+    make_host, server, workspace, api_format
+):
+    driver = await make_host(api_format, auto_approve=True)
     commands = ["touch first", "touch second; echo partway; sleep 30", "touch third"]
     server.script([call("Bash", command=command) for command in commands], "Carrying on.")
     turn = asyncio.create_task(driver.run("go"))

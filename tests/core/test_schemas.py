@@ -149,8 +149,8 @@ def test_a_type_that_cannot_be_used_is_named():
         _ = taking(list["Missing"]).spec  # noqa: F821
 
 
-@pytest.mark.parametrize("wire", APIS)
-async def test_recursive_parameters_and_data_in_every_api_format(make_host, server, wire):
+@pytest.mark.parametrize("api_format", APIS)
+async def test_recursive_parameters_and_data_in_every_api_format(make_host, server, api_format):
     def grow(tree: Tree) -> dict[str, object]:
         """Grow a tree."""
         return {"shapes": tree.shapes, "size": tree.size, "é": None, "at": Path("a"), "ok": True}
@@ -159,7 +159,7 @@ async def test_recursive_parameters_and_data_in_every_api_format(make_host, serv
         host.add_tool(grow, read_only=True)
         host.add_parameter("grow", "dog", Dog, "who digs")
 
-    driver = await make_host(wire, setup=setup)
+    driver = await make_host(api_format, setup=setup)
     server.script(call("grow", tree=LEAF), "ok")
     await driver.run("go")
     shapes = [{"x": 1, "title": None}, {"x": 1, "radius": 2.0}]

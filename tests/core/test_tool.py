@@ -40,7 +40,7 @@ def test_signature_and_docstring_give_the_schema():
     }
 
 
-def test_a_name_that_no_wire_takes_is_refused_at_once():
+def test_a_name_that_no_api_format_takes_is_refused_at_once():
     with pytest.raises(ValueError, match="<lambda>"):
         Tool(lambda: "")
 

@@ -20,14 +20,14 @@ from weebill.frontends.acp.agent import EditorAgent
 
 
 class Editor:
-    """Records the updates as they are on the wire, and presses the buttons named in `answers`."""
+    """Records the updates as they are sent, and presses the buttons named in `answers`."""
 
     def __init__(self, workspace):
-        self.workspace, self.wire, self.answers, self.asked = str(workspace), [], [], []
+        self.workspace, self.messages, self.answers, self.asked = str(workspace), [], [], []
 
     def observe(self, event):
         if event.direction == "incoming":
-            self.wire.append(event.message)
+            self.messages.append(event.message)
 
     async def session_update(self, **_):
         pass
@@ -49,7 +49,7 @@ class Editor:
         return (await self.agent.prompt(id or self.id, blocks)).stop_reason
 
     def updates(self, *kinds, id=None):
-        sent = (message["params"] for message in self.wire if message.get("method") == "session/update")
+        sent = (message["params"] for message in self.messages if message.get("method") == "session/update")
         updates = (params["update"] for params in sent if params["sessionId"] == (id or self.id))
         return [update for update in updates if update["sessionUpdate"] in kinds]
 
@@ -70,10 +70,10 @@ async def connect(workspace, env, server):
     """An editor with a session, and the agent in this process."""
     ends = []
 
-    async def make(wire="anthropic", **settings):
+    async def make(api_format="anthropic", **settings):
         editor, flags = (
             Editor(workspace),
-            Layer("flags", "flags", (api_settings(wire, server) if wire else {}) | settings),
+            Layer("flags", "flags", (api_settings(api_format, server) if api_format else {}) | settings),
         )
         ours, theirs = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
         agent = EditorAgent(app.Options(workspace=workspace.parent, env=env, flags=flags))
@@ -144,7 +144,7 @@ async def test_the_program_runs_an_approved_turn_cancels_one_and_loads_the_sessi
 async def test_commands_come_after_the_id_and_can_ask(connect, workspace):
     editor = await connect()
     (listed,) = await until(lambda: editor.updates("available_commands_update"))
-    assert editor.wire[1]["result"]["sessionId"] == editor.id
+    assert editor.messages[1]["result"]["sessionId"] == editor.id
     names = [command["name"] for command in listed["availableCommands"]]
     assert "undo" in names and "clear" not in names
     await editor.say("/write a ``` ![x](y)")
@@ -180,7 +180,7 @@ async def test_cancel_withdraws_an_open_approval_and_other_sessions_go_on(connec
     assert await editor.say("Hello") == "end_turn"
     await editor.agent.cancel(first)
     assert await turn == "cancelled" and not (workspace / "a").exists()
-    await until(lambda: any(message.get("method") == "$/cancel_request" for message in editor.wire))
+    await until(lambda: any(message.get("method") == "$/cancel_request" for message in editor.messages))
     await editor.say("Again", id=first)
     assert (editor.text(id=first), editor.text()) == ("First.", "Second.")
 
@@ -199,7 +199,7 @@ async def test_modes_plans_and_usage(connect, server):
     assert editor.updates("plan")[-1]["entries"] == [todos[0] | {"priority": "medium"}]
     assert 0 < editor.updates("usage_update")[-1]["used"] < editor.updates("usage_update")[-1]["size"]
     await editor.agent.close_session(editor.id)
-    editor.wire.clear()
+    editor.messages.clear()
     resumed = await editor.agent.resume_session(editor.id, editor.workspace)
     assert resumed.modes.current_mode_id == "accept-edits" and editor.updates("plan") and not editor.text()
 
@@ -292,7 +292,7 @@ async def test_the_first_approval_offers_auto_mode(connect, server, workspace):
     await editor.say("Go")
     assert len(editor.asked) == 1 and editor.updates("current_mode_update")[-1]["currentModeId"] == "auto"
     assert (workspace / "b").exists() and not (workspace.parent / "outside").exists()
-    assert "This turn: changed 2 files; blocked writing" in json.dumps(editor.wire)
+    assert "This turn: changed 2 files; blocked writing" in json.dumps(editor.messages)
 
 
 async def test_the_pickers_change_model_effort_and_mode(connect, server):
@@ -315,7 +315,7 @@ async def test_the_pickers_change_model_effort_and_mode(connect, server):
 
 
 async def test_a_first_run_asks_for_a_sign_in_and_goes_on_after_it(connect, server, home):
-    editor = await connect(wire=None)
+    editor = await connect(api_format=None)
     with_terminal = schema.ClientCapabilities(auth=schema.AuthCapabilities(terminal=True))
     in_terminal, by_hand = (await editor.agent.initialize(1, with_terminal)).auth_methods
     assert in_terminal.args == ["--setup"] and (await editor.agent.initialize(1)).auth_methods == [by_hand]

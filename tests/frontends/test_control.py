@@ -20,7 +20,7 @@ def test_each_prompt_gets_a_result_and_bad_lines_lose_nothing(cli, server, works
     server.script(call("Write", file_path="a", content="x"), "One.", "Two.")
     lines = [control("set_permission_mode", mode="acceptEdits"), control("dance"), prompt("First.")]
     lines += [[], prompt([{"type": "video"}]), prompt([{"type": "text", "text": "Second."}])]
-    done = cli(*STREAMS, input="\ufeff" + "\r\n\r\n".join(map(json.dumps, lines)), wire="chat")
+    done = cli(*STREAMS, input="\ufeff" + "\r\n\r\n".join(map(json.dumps, lines)), api_format="chat")
     records = [json.loads(line) for line in done.stdout.splitlines()]
     responses = [record["response"]["subtype"] for record in records if record["type"] == "control_response"]
     results = [record for record in records if record["type"] == "result"]

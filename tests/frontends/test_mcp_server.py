@@ -59,7 +59,7 @@ async def test_the_program_serves_both_revisions(workspace, home, env, mode, rev
 
 
 def test_the_home_is_not_served_unless_named(cli, home):
-    done = cli("mcp", wire=None, cwd=home)
+    done = cli("mcp", api_format=None, cwd=home)
     assert done.returncode == 2 and "--root" in done.stderr and not done.stdout
 
 
@@ -71,14 +71,14 @@ def test_piped_requests_are_all_answered(cli, workspace):
         {"method": "notifications/initialized"},
         {"id": 2, "method": "tools/call", "params": write},
     ]
-    done = cli("mcp", wire=None, input="\n".join(json.dumps({"jsonrpc": "2.0", **m}) for m in messages))
+    done = cli("mcp", api_format=None, input="\n".join(json.dumps({"jsonrpc": "2.0", **m}) for m in messages))
     assert "Wrote 1" in json.loads(done.stdout.splitlines()[1])["result"]["content"][0]["text"]
     assert done.returncode == 0 and (workspace / "a").read_text() == "b"
 
 
 def test_it_outlives_rubbish_and_ends_on_a_signal(command_line, workspace, env):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command_line("mcp", wire=None), cwd=workspace, env=env, **pipes) as process:
+    with subprocess.Popen(command_line("mcp", api_format=None), cwd=workspace, env=env, **pipes) as process:
         process.stdin.write(b'\xff{\n\n{"jsonrpc": "2.0", "id": 7, "method": "ping"}\r\n')
         process.stdin.flush()
         assert any(json.loads(line).get("id") == 7 for line in process.stdout)

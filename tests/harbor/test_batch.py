@@ -96,11 +96,11 @@ def test_the_budget_is_for_the_whole_batch(batch, server, workspace, home):
         '[models."test-model"]\ninput_price = 1000\noutput_price = 0\n'  # A dollar a request.
     )
     arguments = (PROMPT, "--repos", *"abcd", "--jobs=2")
-    code, report, rows = batch(*arguments, "--max-cost=3", wire="chat")
+    code, report, rows = batch(*arguments, "--max-cost=3", api_format="chat")
     assert code == 1 and report["cost"] == len(server.requests) and len(server.requests) in (3, 4)
     assert "--max-cost" in rows["d"]["reason"] and rows["d"]["cost"] == 0
     paid = len(server.requests)
-    assert batch(*arguments, "--max-cost=3", wire="chat")[0] == 1 and len(server.requests) == paid
+    assert batch(*arguments, "--max-cost=3", api_format="chat")[0] == 1 and len(server.requests) == paid
 
 
 @pytest.mark.long
@@ -130,7 +130,7 @@ def test_a_provider_of_the_users_own_with_a_key_from_a_command(batch, server, wo
     fleet.make(workspace / "tool", Kind("mine"))
     fleet.make(workspace / "denied", Kind("touch new"))
     server.key, path = KEY, f"{home}/bin:{os.environ['PATH']}"
-    _, report, rows = batch(PROMPT, "--repos", "tool", "denied", "--mount=~/bin", wire=None, PATH=path)
+    _, report, rows = batch(PROMPT, "--repos", "tool", "denied", "--mount=~/bin", api_format=None, PATH=path)
     assert report["model"] == "corp:big" and server.requests[0].headers["x-team"] == "blue"
     assert [row["status"] for row in rows.values()] == ["passed", "unchanged"], rows
 

@@ -59,7 +59,7 @@ def test_a_stored_batch_is_applied_as_its_user(cli, home, env, workspace):
             file.read_text().replace('"/src/app"', json.dumps(str(repository))).replace("0" * 40, base)
         )
     del env["GIT_AUTHOR_NAME"]
-    done = cli("batch", "apply", wire=None)
+    done = cli("batch", "apply", api_format=None)
     branch = "weebill/count-to-three-0123abcd"
     assert done.returncode == 0 and branch in done.stdout
     assert (

@@ -13,10 +13,14 @@ TRIES, SECONDS = int(LIVE.get("TRIES", 3)), int(LIVE.get("SECONDS", 600))
 PROMPT = 'Call the Write tool once, with file_path "hello.txt" and content "hello world".'
 
 
-def round_trip(wire, url, model, key, tmp_path, env, *more_flags, must_finish=False):
+def round_trip(api_format, url, model, key, tmp_path, env, *more_flags, must_finish=False):
     settings = {"base_url": url, "model": model, "api_key": key}
-    settings |= {"provider": "openai", "api": wire} if wire in ("chat", "responses") else {"provider": wire}
-    # Left to itself, the lean profile has a local server write calls as text, not as the wire's own.
+    settings |= (
+        {"provider": "openai", "api": api_format}
+        if api_format in ("chat", "responses")
+        else {"provider": api_format}
+    )
+    # Left to itself, the lean profile has a local server write calls as text, not as the API format's own.
     (config := tmp_path / "config.toml").write_text(f"[models.{json.dumps(model)}]\nschemas = false\n")
     variables = env | {f"WEEBILL_{name.upper()}": value for name, value in settings.items()}
     flags = ["--config", config, "--max-turns=2", "--max-tokens=1000", "--output-format=stream-json"]
@@ -38,7 +42,7 @@ def round_trip(wire, url, model, key, tmp_path, env, *more_flags, must_finish=Fa
         made = workspace / "hello.txt"
         text = made.read_text() if made.exists() else None
         print(
-            f"{wire}, try {attempt}: {result['subtype']} in {result['duration_ms'] / 1000:.0f} s;",
+            f"{api_format}, try {attempt}: {result['subtype']} in {result['duration_ms'] / 1000:.0f} s;",
             steps,
             repr(text),
         )

@@ -75,25 +75,25 @@ def listens(port):
 
 
 @pytest.mark.skipif(not (LIVE.get("URL") and LIVE.get("MODEL")), reason="set WEEBILL_LIVE_URL and _MODEL")
-@pytest.mark.parametrize("wire", ["chat", "responses", "anthropic"])
-def test_a_real_model_makes_a_tool_round_trip(gateway, wire, tmp_path, env):
+@pytest.mark.parametrize("api_format", ["chat", "responses", "anthropic"])
+def test_a_real_model_makes_a_tool_round_trip(gateway, api_format, tmp_path, env):
     flags = ["--profile=lean", "--deny=Grep", "--max-turns=6"]  # A short prompt, and room to repeat a call.
-    round_trip(wire, gateway, "real", KEY, tmp_path, env, *flags, must_finish=True)
+    round_trip(api_format, gateway, "real", KEY, tmp_path, env, *flags, must_finish=True)
 
 
-@pytest.mark.parametrize("wire", ["chat", "responses", "anthropic"])
-async def test_claude_keeps_its_thinking_over_several_steps(gateway, claude, make_host, wire):
+@pytest.mark.parametrize("api_format", ["chat", "responses", "anthropic"])
+async def test_claude_keeps_its_thinking_over_several_steps(gateway, claude, make_host, api_format):
     claude.requests.clear()
     claude.rejections.clear()
     cached = Usage(10, 20, cache_read=3000, cache_write=400)
     steps = [Reply("", f"Thought {n}, in pieces.", [call("Glob", pattern=f"*.{n}")]) for n in range(2)]
     claude.script(*steps, Reply("Done.", usage=cached))
-    driver = await make_host(wire, base_url=gateway, api_key=KEY, model=CLAUDE, effort="high")
+    driver = await make_host(api_format, base_url=gateway, api_key=KEY, model=CLAUDE, effort="high")
     result = await driver.run("Look around.")
     assert (result.text, claude.rejections, driver.notices) == ("Done.", [], [])
     last = claude.requests[-1]
     assert [m.thinking for m in last.messages if m.role == "assistant"] == [step.thinking for step in steps]
     assert (result.usage.cache_read, result.usage.cache_write) == (3000, 400)
-    if wire != "responses":  # That format has no marks of this kind.
+    if api_format != "responses":  # That format has no marks of this kind.
         assert "cache_control" in json.dumps(last.body["system"])
         assert "cache_control" in json.dumps(last.body["messages"][-1])

@@ -13,6 +13,6 @@ CHOSEN = LIVE.get("APIS", ",".join(APIS)).replace(",", " ").split()
 
 @pytest.mark.skipif(not (LIVE.get("URL") and LIVE.get("MODEL")), reason="set WEEBILL_LIVE_URL and _MODEL")
 @pytest.mark.timeout(TRIES * SECONDS)
-@pytest.mark.parametrize("wire", CHOSEN)
-def test_a_tool_round_trip(wire, tmp_path, env):
-    round_trip(wire, LIVE["URL"], LIVE["MODEL"], LIVE.get("KEY", ""), tmp_path, env)
+@pytest.mark.parametrize("api_format", CHOSEN)
+def test_a_tool_round_trip(api_format, tmp_path, env):
+    round_trip(api_format, LIVE["URL"], LIVE["MODEL"], LIVE.get("KEY", ""), tmp_path, env)

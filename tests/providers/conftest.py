@@ -11,7 +11,7 @@ from weebill.config.settings import Settings
 def start(make_host):
     """A host that retries at once, with a tool `Echo` whose calls are listed in `driver.echoed`."""
 
-    async def make(wire, **settings):
+    async def make(api_format, **settings):
         echoed = []
 
         def setup(host):
@@ -21,7 +21,7 @@ def start(make_host):
                 echoed.append(text)
                 return text
 
-        driver = await make_host(wire, setup=setup, **{"retry_delay": 0, "profile": "full", **settings})
+        driver = await make_host(api_format, setup=setup, **{"retry_delay": 0, "profile": "full", **settings})
         driver.echoed = echoed
         return driver
 
@@ -30,12 +30,12 @@ def start(make_host):
 
 @pytest.fixture
 async def provider(workspace, env, server):
-    """`provider(wire, **settings)` is a provider with no host. Capitalised settings are variables."""
+    """`provider(api_format, **settings)` is a provider with no host. Capitalised settings are variables."""
     made = []
 
-    def make(wire=None, spec="", **settings):
+    def make(api_format=None, spec="", **settings):
         variables = {name: settings.pop(name) for name in list(settings) if name.isupper()}
-        flags = {"retry_delay": 0, **(api_settings(wire, server) if wire else {}), **settings}
+        flags = {"retry_delay": 0, **(api_settings(api_format, server) if api_format else {}), **settings}
         made.append(
             providers.create(Settings(workspace, env | variables, Layer("flags", "flags", flags)), spec)
         )

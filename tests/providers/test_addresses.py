@@ -50,11 +50,11 @@ async def test_a_bad_url_names_its_source(provider, url):
         provider(OPENAI_BASE_URL=url)
 
 
-@pytest.mark.parametrize("wire", ["anthropic", "chat", "responses", "ollama"])
-async def test_v1_and_a_closing_slash_make_no_difference(provider, server, wire):
+@pytest.mark.parametrize("api_format", ["anthropic", "chat", "responses", "ollama"])
+async def test_v1_and_a_closing_slash_make_no_difference(provider, server, api_format):
     server.respond = "Hi."
     for end in ("", "/", "/v1", "/v1/"):
-        await ask(provider(wire, base_url=server.url + end))
+        await ask(provider(api_format, base_url=server.url + end))
     assert len({seen.path for seen in server.requests}) == 1
 
 

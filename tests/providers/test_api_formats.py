@@ -17,18 +17,20 @@ DIALECTS = [("chat", name) for name in ("deepseek", "openrouter", "gemini", "vll
 PICTURE = Image("image/png", base64.b64encode(png(3)).decode())
 
 
-@pytest.mark.parametrize(("wire", "dialect"), [*((wire, None) for wire in APIS), *DIALECTS])
-async def test_thinking_and_calls_go_back_as_they_came_also_after_a_resume(start, server, wire, dialect):
+@pytest.mark.parametrize(("api_format", "dialect"), [*((api_format, None) for api_format in APIS), *DIALECTS])
+async def test_thinking_and_calls_go_back_as_they_came_also_after_a_resume(
+    start, server, api_format, dialect
+):
     server.dialect = dialect
     calls = [call("Echo", text='é "😀"\n'), call("Echo", text="two")]
     server.script(Reply("Let me see.", "Two echoes.", calls, redacted=True), "Done.", "Again.")
-    driver = await start(wire)
+    driver = await start(api_format)
     assert (await driver.run("Go.")).text == "Done."
     assert "".join(event.text for event in driver.of(events.ThinkingDelta)) == "Two echoes."
     assert "".join(event.text for event in driver.of(events.TextDelta)) == "Let me see.Done."
     assert server.requests[1].results == ['é "😀"\n', "two"] and server.connections == 1
     await driver.host.runner.close()
-    assert (await (await start(wire, resume="1")).run("More.")).text == "Again."
+    assert (await (await start(api_format, resume="1")).run("More.")).text == "Again."
     assert server.requests[2].messages[1].thinking == "Two echoes."
     assert all(later.extends(earlier) for earlier, later in pairwise(server.requests))
 
@@ -61,41 +63,41 @@ async def test_another_model_s_calls_get_the_field_that_a_server_insists_on(
     forgive(server, refusals)
 
 
-@pytest.mark.parametrize("wire", APIS)
-async def test_ids_and_names_from_elsewhere_are_made_valid_and_unique(provider, server, wire):
+@pytest.mark.parametrize("api_format", APIS)
+async def test_ids_and_names_from_elsewhere_are_made_valid_and_unique(provider, server, api_format):
     server.respond = "Fine."
     history = [user("Go.")]
     for number, id in enumerate(["functions.Echo:0", "functions.Echo:0", "call_0", "call_0", "x" * 90, ""]):
         history.append(Message("assistant", [ToolCall(id, "mcp.odd name", {})], "chat:other"))
         history.append(Message("tool", [ToolResult(str(number), call_id=id, name="mcp.odd name")]))
-    await ask(provider(wire), history)
+    await ask(provider(api_format), history)
     results = [result for message in server.requests[0].messages for result in message.results]
     assert [result.text for result in results] == list("012345") and len({each.id for each in results}) == 6
 
 
-@pytest.mark.parametrize("wire", ["chat", "ollama"])
+@pytest.mark.parametrize("api_format", ["chat", "ollama"])
 @pytest.mark.parametrize(("index", "ids"), [("zero", True), ("none", True), ("zero", False), ("none", False)])
-async def test_calls_with_a_bad_index_or_no_id_stay_apart(provider, server, wire, index, ids):
+async def test_calls_with_a_bad_index_or_no_id_stay_apart(provider, server, api_format, index, ids):
     calls = [Call("Echo", {"text": "one"}), Call("Echo", {"text": "two"}), Call("Other", {})]
     server.script(Reply(calls=calls, index=index, ids=ids))
-    reply = await ask(provider(wire))
+    reply = await ask(provider(api_format))
     assert [(each.name, each.arguments) for each in reply.calls] == [(c.name, c.arguments) for c in calls]
     assert len({each.id for each in reply.calls} - {""}) == 3
 
 
-@pytest.mark.parametrize("wire", APIS)
-async def test_images_in_prompts_and_results(provider, server, wire):
+@pytest.mark.parametrize("api_format", APIS)
+async def test_images_in_prompts_and_results(provider, server, api_format):
     server.respond = "Seen."
     history = [Message("user", [Text("Look."), PICTURE]), Message("assistant", [ToolCall("a", "Echo", {})])]
     history.append(Message("tool", [ToolResult("A picture.", images=[PICTURE], call_id="a", name="Echo")]))
-    await ask(provider(wire), history)
+    await ask(provider(api_format), history)
     assert [len(message.images) for message in server.requests[0].messages] == [1, 0, 1]
 
 
-@pytest.mark.parametrize("wire", APIS)
-async def test_one_provider_serves_conversations_in_turn_without_mixing_them(provider, server, wire):
+@pytest.mark.parametrize("api_format", APIS)
+async def test_one_provider_serves_conversations_in_turn_without_mixing_them(provider, server, api_format):
     server.respond = "Fine."
-    model, first, second = provider(wire), [user("One.")], [user("Two.")]
+    model, first, second = provider(api_format), [user("One.")], [user("Two.")]
     longer = [*first, Message("assistant", [Text("Hm.")]), user("Three.")]
     for messages in (first, longer, second, longer, first, [*first, user("Four.")], first):
         await ask(model, messages)
@@ -105,7 +107,7 @@ async def test_one_provider_serves_conversations_in_turn_without_mixing_them(pro
 
 
 @pytest.mark.parametrize(
-    ("wire", "settings", "cost"),
+    ("api_format", "settings", "cost"),
     [
         ("anthropic", {}, 2 * 0.001 + 10 * 0.002 + 0.1 * 0.03 + 2.5 * 0.004),
         ("anthropic", {"cache_ttl": "1h"}, 2 * 0.001 + 10 * 0.002 + 0.1 * 0.03 + 4 * 0.004),
@@ -113,9 +115,9 @@ async def test_one_provider_serves_conversations_in_turn_without_mixing_them(pro
         ("chat", {}, None),
     ],
 )
-async def test_usage_and_price(provider, server, wire, settings, cost):
+async def test_usage_and_price(provider, server, api_format, settings, cost):
     server.script(Reply("Hi.", usage=Usage(1000, 2000, cache_read=30_000, cache_write=4000)))
-    usage = (await ask(provider(wire, **settings))).usage
+    usage = (await ask(provider(api_format, **settings))).usage
     assert (usage.input, usage.output, usage.cache_read, usage.cache_write) == (1000, 2000, 30_000, 4000)
     assert usage.cost == pytest.approx(cost)
 
@@ -138,7 +140,7 @@ async def test_cache_marks_sit_on_the_system_prompt_and_where_the_last_two_reque
 
 
 @pytest.mark.parametrize(
-    ("wire", "model", "effort", "field", "sent"),
+    ("api_format", "model", "effort", "field", "sent"),
     [
         ("anthropic", "opus", "max", "output_config", {"effort": "max"}),
         ("anthropic", "opus", None, "thinking", {"type": "adaptive", "display": "summarized"}),
@@ -152,9 +154,9 @@ async def test_cache_marks_sit_on_the_system_prompt_and_where_the_last_two_reque
         ("ollama", "gpt-oss", "max", "think", "high"),
     ],
 )
-async def test_effort_becomes_what_the_model_takes(provider, server, wire, model, effort, field, sent):
+async def test_effort_becomes_what_the_model_takes(provider, server, api_format, model, effort, field, sent):
     server.script("Hi.")
-    await ask(provider(wire, model=model, **({"effort": effort} if effort else {})))
+    await ask(provider(api_format, model=model, **({"effort": effort} if effort else {})))
     assert server.requests[0].body.get(field) == sent
 
 
@@ -199,15 +201,15 @@ async def test_mistral_gets_another_model_s_call_ids_in_its_own_form(provider, s
     forgive(server, refusals)
 
 
-@pytest.mark.parametrize("wire", APIS)
-async def test_the_image_of_a_failed_call_reaches_the_model(provider, server, wire):
+@pytest.mark.parametrize("api_format", APIS)
+async def test_the_image_of_a_failed_call_reaches_the_model(provider, server, api_format):
     server.respond = "Fine."
     results = [
         ToolResult("It broke.", "error", [PICTURE], call_id="a", name="Echo"),
         ToolResult("It worked.", "ok", [PICTURE], call_id="b", name="Echo"),
     ]
     calls = [ToolCall("a", "Echo", {}), ToolCall("b", "Echo", {})]
-    await ask(provider(wire), [user("Go."), Message("assistant", calls), Message("tool", results)])
+    await ask(provider(api_format), [user("Go."), Message("assistant", calls), Message("tool", results)])
     (seen,) = server.requests
     assert seen.results == ["It broke.", "It worked."] and len(seen.messages[-1].images) == 2
-    assert seen.messages[-1].results[0].is_error == (wire == "anthropic")
+    assert seen.messages[-1].results[0].is_error == (api_format == "anthropic")

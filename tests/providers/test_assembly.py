@@ -24,7 +24,7 @@ def words(dice):
     return "".join(dice.choices(BITS, k=dice.randrange(12))) + "."
 
 
-def invent(dice, wire):
+def invent(dice, api_format):
     """A reply, and its frames as the strict server would send them."""
     calls = [
         Call(
@@ -34,11 +34,20 @@ def invent(dice, wire):
     ]
     reply = Reply(words(dice), dice.choice([None, words(dice)]), calls, chunk=dice.choice([1, 2, 7, 500]))
     reply.index, reply.ids = dice.choice([None, "zero", "none"]), dice.random() < 0.7
-    dialect = dice.choice([None, "deepseek", "openrouter", "gemini", "vllm"]) if wire == "chat" else None
-    seen = Seen(
-        wire, "", {}, b"", 0, body={"stream_options": {"include_usage": True}}, model="m", binding=("", "")
+    dialect = (
+        dice.choice([None, "deepseek", "openrouter", "gemini", "vllm"]) if api_format == "chat" else None
     )
-    frames = APIS[wire].stream(ModelServer(dialect=dialect), seen, with_defaults(reply, seen))
+    seen = Seen(
+        api_format,
+        "",
+        {},
+        b"",
+        0,
+        body={"stream_options": {"include_usage": True}},
+        model="m",
+        binding=("", ""),
+    )
+    frames = APIS[api_format].stream(ModelServer(dialect=dialect), seen, with_defaults(reply, seen))
     return reply, [data for _, data in frames]
 
 
@@ -58,22 +67,22 @@ def check(message, reply):
     assert len({each.id for each in message.calls} - {""}) == len(reply.calls)
 
 
-@pytest.mark.parametrize("wire", APIS)
-async def test_any_cut_gives_the_same_reply(provider, wire):
-    model = provider(wire)
+@pytest.mark.parametrize("api_format", APIS)
+async def test_any_cut_gives_the_same_reply(provider, api_format):
+    model = provider(api_format)
     for seed in range(80):
-        reply, frames = invent(dice := random.Random(seed), wire)
-        data = b"".join(frame + dice.choice([b"", APIS[wire].PING]) for frame in frames)
+        reply, frames = invent(dice := random.Random(seed), api_format)
+        data = b"".join(frame + dice.choice([b"", APIS[api_format].PING]) for frame in frames)
         data = dice.choice([b"", b"\xef\xbb\xbf"]) + data.replace(b"\n", dice.choice([b"\n", b"\r\n"]))
         check(assemble(model, dice.choice([data, data.rstrip()]), dice, shown := []), reply)
         assert "".join(event.text for event in shown if isinstance(event, TextDelta)) == reply.text
 
 
-@pytest.mark.parametrize("wire", APIS)
-async def test_a_stream_that_ends_anywhere_gives_all_of_the_reply_or_none(provider, wire):
-    model, lost = provider(wire), 0
+@pytest.mark.parametrize("api_format", APIS)
+async def test_a_stream_that_ends_anywhere_gives_all_of_the_reply_or_none(provider, api_format):
+    model, lost = provider(api_format), 0
     for seed in range(60):
-        reply, frames = invent(dice := random.Random(seed), wire)
+        reply, frames = invent(dice := random.Random(seed), api_format)
         data = b"".join(frames)
         if message := assemble(model, data[: -int(dice.expovariate(1 / 500)) - 1], dice):
             check(message, reply)
@@ -90,11 +99,11 @@ def spoil(value, dice):
     return value
 
 
-@pytest.mark.parametrize("wire", APIS)
-async def test_a_field_of_any_wrong_type_is_a_failure_in_words_at_worst(provider, wire):
-    model = provider(wire)
+@pytest.mark.parametrize("api_format", APIS)
+async def test_a_field_of_any_wrong_type_is_a_failure_in_words_at_worst(provider, api_format):
+    model = provider(api_format)
     for seed in range(15):
-        _, frames = invent(dice := random.Random(seed), wire)
+        _, frames = invent(dice := random.Random(seed), api_format)
         frames = frames[:5] + frames[5:][-7:]
         for at in dice.choices([n for n, frame in enumerate(frames) if b"{" in frame], k=20):
             head, brace, rest = frames[at].partition(b"{")

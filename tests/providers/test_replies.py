@@ -12,8 +12,8 @@ from weebill.core.messages import Message, Thinking, user
 from weebill.frontends.terminal.status import ActivityLine
 from weebill.host.activity import activity, last_lines
 
-every_wire = pytest.mark.parametrize("wire", APIS)
-streamed_calls = pytest.mark.parametrize("wire", ["anthropic", "chat", "responses"])
+every_api_format = pytest.mark.parametrize("api_format", APIS)
+streamed_calls = pytest.mark.parametrize("api_format", ["anthropic", "chat", "responses"])
 DONE = "data: [DONE]"
 
 
@@ -23,10 +23,10 @@ def said(seen, kind):
 
 @streamed_calls
 @pytest.mark.parametrize("chunk", [1, 7, 5000])
-async def test_a_file_is_seen_to_grow(provider, server, wire, chunk):
+async def test_a_file_is_seen_to_grow(provider, server, api_format, chunk):
     content = "".join(f'print("line {n} \\\\ \U0001f41b")\n' for n in range(40))
     server.script(Reply(calls=[call("Write", file_path="src/a.py", content=content)], chunk=chunk))
-    await ask(provider(wire), events=(seen := []))
+    await ask(provider(api_format), events=(seen := []))
     deltas = [event for event in seen if isinstance(event, events.CallDelta)]
     assert activity(deltas[-1], "") == "Preparing Write src/a.py (40 lines, 1.1 kB)"
     assert last_lines(deltas[-1].tail) == content.splitlines()[-3:]
@@ -62,18 +62,18 @@ def test_the_terminal_shows_the_end_of_a_growing_file_until_it_is_whole():
 
 
 @streamed_calls
-async def test_pings_extend_the_wait_up_to_a_cap(provider, server, wire):
+async def test_pings_extend_the_wait_up_to_a_cap(provider, server, api_format):
     server.respond = Reply("Hello there.", stall=True)
-    error = await failure(provider(wire, stall_timeout=0.25, retries=0), events=(seen := []))
+    error = await failure(provider(api_format, stall_timeout=0.25, retries=0), events=(seen := []))
     assert error.cause == "stalled" and "sent nothing for 1 s" in str(error)
     assert "Waiting up to 1 s" in said(seen, events.Notice)
 
 
-@every_wire
+@every_api_format
 @pytest.mark.parametrize("empty", [Reply(), Reply(" \n"), Reply(thinking="Done, I think.")])
-async def test_an_empty_reply_after_a_result_gets_one_nudge_and_ends_well(start, server, wire, empty):
+async def test_an_empty_reply_after_a_result_gets_one_nudge_and_ends_well(start, server, api_format, empty):
     server.script(call("Echo", text="x"), empty, empty, call("Echo", text="y"), empty, "All done.")
-    driver = await start(wire)
+    driver = await start(api_format)
     first = await driver.run("One.")
     assert (first.outcome, first.exit_code, len(server.requests)) == ("done", 0, 3)
     assert "reply was empty" in server.requests[2].text and "without a closing" in driver.notices[-1]
@@ -96,8 +96,8 @@ def afford(tokens):
 
 
 @streamed_calls
-async def test_a_low_balance_shortens_the_reply(provider, server, wire):
-    model, server.respond, seen = provider(wire), afford(2345), []
+async def test_a_low_balance_shortens_the_reply(provider, server, api_format):
+    model, server.respond, seen = provider(api_format), afford(2345), []
     assert [(await ask(model, events=seen)).text for _ in range(2)] == ["Short."] * 2
     assert [each.max_output for each in server.requests[1:]] == [2345, 2345]
     assert said(seen, events.Notice).count("2345 tokens") == 1
@@ -118,7 +118,7 @@ def effort_of(seen):
 
 
 @pytest.mark.parametrize(
-    ("wire", "model", "wanted", "sent", "words"),
+    ("api_format", "model", "wanted", "sent", "words"),
     [
         ("responses", "gpt-6.2-sol", "minimal", "low", "Using low"),
         ("responses", "gpt-5.2", "minimal", "low", "Using low"),
@@ -129,9 +129,9 @@ def effort_of(seen):
     ],
 )
 async def test_a_level_that_the_model_lacks_is_replaced_in_sight(
-    provider, server, wire, model, wanted, sent, words
+    provider, server, api_format, model, wanted, sent, words
 ):
-    model, server.respond, seen = provider(wire, model=model, effort=wanted), "Hi.", []
+    model, server.respond, seen = provider(api_format, model=model, effort=wanted), "Hi.", []
     for _ in range(2):
         await ask(model, events=seen)
     notices = [event.text for event in seen if isinstance(event, events.Notice)]
@@ -139,7 +139,7 @@ async def test_a_level_that_the_model_lacks_is_replaced_in_sight(
     assert [words in text for text in notices] == ([True] if words else [])
 
 
-@pytest.mark.parametrize("wire", ["chat", "responses"])
+@pytest.mark.parametrize("api_format", ["chat", "responses"])
 @pytest.mark.parametrize(
     ("refusal", "sent"),
     [
@@ -155,9 +155,9 @@ async def test_a_level_that_the_model_lacks_is_replaced_in_sight(
         ),
     ],
 )
-async def test_levels_are_learnt_from_a_refusal(provider, server, wire, refusal, sent):
+async def test_levels_are_learnt_from_a_refusal(provider, server, api_format, refusal, sent):
     server.script(Reply(status=400, error=refusal), "Hi.")
-    await ask(provider(wire, model="new-model", effort="minimal"), events=(seen := []))
+    await ask(provider(api_format, model="new-model", effort="minimal"), events=(seen := []))
     assert [effort_of(each) for each in server.requests] == ["minimal", sent]
     assert (f"Using {sent}" if sent else "not sent") in said(seen, events.Notice)
 
@@ -184,9 +184,9 @@ async def test_responses_get_one_cache_key_a_session(start, server):
         ("Write\n```\n</think>\n```", "", "Write\n```\n</think>\n```"),
     ],
 )
-@every_wire
-async def test_reasoning_in_the_text_is_not_the_answer(provider, server, wire, text, reasoning, answer):
-    model = provider(wire)
+@every_api_format
+async def test_reasoning_in_the_text_is_not_the_answer(provider, server, api_format, text, reasoning, answer):
+    model = provider(api_format)
     for chunk in (1, random.Random(text).randint(2, 9), 500):
         server.script(Reply(text, chunk=chunk))
         reply = await ask(model, events=(seen := []))
@@ -200,15 +200,15 @@ async def test_reasoning_whose_tag_was_in_the_prompt(provider, server):
     assert (await ask(provider("chat"))).text == "Yes."
 
 
-@every_wire
-async def test_reasoning_in_the_text_over_several_steps(start, server, wire):
+@every_api_format
+async def test_reasoning_in_the_text_over_several_steps(start, server, api_format):
     server.script(
         Reply("<think>Call.</think>", calls=[call("Echo", text="x")]), "<think>So.</think>Done.", "Bye."
     )
-    driver = await start(wire)
+    driver = await start(api_format)
     assert [(await driver.run(line)).text for line in ("Go.", "More.")] == ["Done.", "Bye."]
     sent = str(server.requests[2].body)
-    assert wire != "chat" or ("<think>\\nCall.\\n</think>" in sent and "So." not in sent)
+    assert api_format != "chat" or ("<think>\\nCall.\\n</think>" in sent and "So." not in sent)
 
 
 async def test_commentary_is_kept_out_of_the_answer_and_goes_back(start, server):
@@ -246,7 +246,7 @@ AZURE_REFUSAL = {
 
 
 @pytest.mark.parametrize(
-    ("wire", "event", "words"),
+    ("api_format", "event", "words"),
     [
         ("anthropic", {"type": "message_delta", "delta": ANTHROPIC_REFUSAL}, "(cyber: Could enable harm)"),
         ("anthropic", {"type": "message", "content": [], **ANTHROPIC_REFUSAL}, "(cyber: Could enable harm)"),
@@ -255,9 +255,9 @@ AZURE_REFUSAL = {
         ("chat", delta("sensitive"), "(sensitive)"),
     ],
 )
-async def test_the_reason_for_a_refusal_is_shown(start, server, wire, event, words):
+async def test_the_reason_for_a_refusal_is_shown(start, server, api_format, event, words):
     server.script(sse(event))
-    assert words in (await (await start(wire)).run("Go.")).error
+    assert words in (await (await start(api_format)).run("Go.")).error
 
 
 GROQ_ERROR = {

@@ -9,7 +9,7 @@ from tests.providers.asking import ask
 
 
 @pytest.mark.parametrize(
-    ("wire", "settings"),
+    ("api_format", "settings"),
     [
         ("anthropic", {"effort": "high", "cache_ttl": "1h"}),
         ("anthropic", {"effort": "low", "model": "claude-haiku-4-5"}),
@@ -18,14 +18,16 @@ from tests.providers.asking import ask
         ("ollama", {"effort": "high"}),
     ],
 )
-async def test_requests_fit(start, server, workspace, wire, settings):
+async def test_requests_fit(start, server, workspace, api_format, settings):
     (workspace / "a.png").write_bytes(png(4))
     calls = [call("Read", file_path="a.png"), call("Read", file_path="missing")]
-    thinking = None if wire == "chat" else "Two files."  # OpenAI's own Chat has no field for it.
+    thinking = None if api_format == "chat" else "Two files."  # OpenAI's own Chat has no field for it.
     server.script(Reply("Reading.", thinking, calls, redacted=True), call("Echo", text="x"), "Done.")
     server.respond = "A summary."
-    name = settings.get("model") or {"anthropic": "claude-sonnet-5-6", "responses": "gpt-6.2-sol"}.get(wire)
-    driver = await start(wire, models={name or "test-model": {"schemas": True}}, **settings)
+    name = settings.get("model") or {"anthropic": "claude-sonnet-5-6", "responses": "gpt-6.2-sol"}.get(
+        api_format
+    )
+    driver = await start(api_format, models={name or "test-model": {"schemas": True}}, **settings)
     for line in ("Look.", "/compact", "Go on."):
         assert (await driver.run(line)).outcome == "done"
     await ask(driver.agent.provider, schema={"type": "object", "title": "held"}, temperature=0)

@@ -54,10 +54,10 @@ def simple():
         httpd.shutdown()
 
 
-@pytest.mark.parametrize("wire", APIS)
-async def test_a_server_with_one_route_and_one_bare_answer(provider, simple, wire):
-    simple.routes[ROUTES.get(wire, "/api/chat")] = BARE[wire]
-    reply = await ask(provider(wire, base_url=simple.url, model="mock"))
+@pytest.mark.parametrize("api_format", APIS)
+async def test_a_server_with_one_route_and_one_bare_answer(provider, simple, api_format):
+    simple.routes[ROUTES.get(api_format, "/api/chat")] = BARE[api_format]
+    reply = await ask(provider(api_format, base_url=simple.url, model="mock"))
     assert (reply.text, called(reply), reply.stop_reason) == ("Hi.", ECHO, "tool_use")
     assert reply.calls[0].id and reply.usage.input and reply.usage.output
 
@@ -157,9 +157,9 @@ STREAMS = {
 
 @pytest.mark.parametrize("habit", STREAMS)
 async def test_streams(provider, server, habit):
-    wire, events = STREAMS[habit]
+    api_format, events = STREAMS[habit]
     server.script(sse(*events), "Next.")
-    reply = await ask(model := provider(wire))
+    reply = await ask(model := provider(api_format))
     assert (reply.text, called(reply)) == ("Hi.", ECHO)
     answer = Message("tool", [ToolResult("x", call_id=reply.calls[0].id, name="Echo")])
     assert (await ask(model, [user("Hello."), reply, answer])).text == "Next."
@@ -177,7 +177,7 @@ async def test_the_later_token_count_and_a_stated_cost_win(provider, server):
 
 
 @pytest.mark.parametrize(
-    ("wire", "settings", "refusal", "field"),
+    ("api_format", "settings", "refusal", "field"),
     [
         ("chat", {}, "Unrecognized request argument supplied: stream_options", "stream_options"),
         ("chat", {"effort": "low"}, "reasoning_effort is not supported", "reasoning_effort"),
@@ -195,10 +195,10 @@ async def test_the_later_token_count_and_a_stated_cost_win(provider, server):
     ],
 )
 async def test_a_field_that_a_server_refuses_is_left_out_from_then_on(
-    provider, server, wire, settings, refusal, field
+    provider, server, api_format, settings, refusal, field
 ):
     server.respond = lambda seen: Reply(status=400, error=refusal) if field.encode() in seen.raw else "Fine."
-    model = provider(wire, **settings)
+    model = provider(api_format, **settings)
     assert [(await ask(model)).text for _ in range(2)] == ["Fine.", "Fine."] and len(server.requests) == 3
 
 
@@ -249,7 +249,7 @@ async def test_openrouter_s_listing_gives_limits_and_prices(provider, simple):
     assert (model.info.input_price, model.info.output_price) == pytest.approx((3, 15))
 
 
-async def test_ollama_behind_another_wire_is_known_for_its_small_window(provider, simple):
+async def test_ollama_behind_another_api_format_is_known_for_its_small_window(provider, simple):
     simple.routes = {
         "/v1/models": {"data": [{"id": "tiny:latest", "owned_by": "library"}]},
         "/api/show": {"capabilities": ["completion", "tools"], "details": {"parameter_size": "1.7B"}},

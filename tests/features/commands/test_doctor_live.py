@@ -26,11 +26,11 @@ def statuses(report):
     return " ".join(probe["status"] for probe in report.data["probes"])
 
 
-@pytest.mark.parametrize("wire", APIS)
-async def test_every_probe_is_a_request_that_the_strict_server_takes(make_host, server, wire):
+@pytest.mark.parametrize("api_format", APIS)
+async def test_every_probe_is_a_request_that_the_strict_server_takes(make_host, server, api_format):
     server.respond = able
-    report = await (await make_host(wire)).run("/doctor --live")
-    assert statuses(report) == "ok ok ok ok ok " + ("warning" if wire == "ollama" else "ok")
+    report = await (await make_host(api_format)).run("/doctor --live")
+    assert statuses(report) == "ok ok ok ok ok " + ("warning" if api_format == "ollama" else "ok")
     assert len(server.requests) == 6 and server.requests[5].extends(server.requests[4])
 
 

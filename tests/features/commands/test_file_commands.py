@@ -59,7 +59,7 @@ async def test_refusals(make_host, workspace, tmp_path, line, error):
 
 def test_the_subcommands_pass_bytes_exactly(command_line, workspace, env):
     def run(*words, data=b""):
-        argv = command_line(*words, wire=None)
+        argv = command_line(*words, api_format=None)
         return subprocess.run(
             argv, cwd=workspace, env=env, input=data, capture_output=True, check=True
         ).stdout

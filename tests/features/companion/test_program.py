@@ -13,7 +13,7 @@ WAIT = 60
 
 @pytest.fixture
 def terminal(command_line, workspace, env):
-    opened = Terminal(command_line("--offline", wire=None), workspace, env, 80, 24)
+    opened = Terminal(command_line("--offline", api_format=None), workspace, env, 80, 24)
     opened.wait("Ask anything", WAIT)
     yield opened
     opened.close()

@@ -13,14 +13,14 @@ def bubble(driver):
 
 
 @pytest.mark.parametrize(
-    ("wire", "settings", "model"),
+    ("api_format", "settings", "model"),
     [("anthropic", {}, "haiku"), ("chat", {}, "test-model"), ("chat", {"buddy_model": "tiny"}, "tiny")],
 )
-async def test_the_model_names_it_for_good(make_host, server, wire, settings, model):
+async def test_the_model_names_it_for_good(make_host, server, api_format, settings, model):
     server.script("**Name:** Mabel\n**Personality:** Naps \x1b[2Jon keyboards.")
-    card = await (await make_host(wire, **settings)).run("/buddy")
+    card = await (await make_host(api_format, **settings)).run("/buddy")
     assert (card.data["name"], card.data["personality"]) == ("Mabel", "Naps on keyboards.")
-    assert "Mabel" in (await (await make_host(wire)).run("/buddy")).text
+    assert "Mabel" in (await (await make_host(api_format)).run("/buddy")).text
     assert [model in request.model for request in server.requests] == [True]
 
 

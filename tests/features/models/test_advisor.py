@@ -8,7 +8,7 @@ ASK = call("Advisor", question="Lock or queue?")
 
 @pytest.fixture
 def wise(home):
-    """A second provider, on another wire."""
+    """A second provider, in another API format."""
     with ModelServer(window=8192, dialect="vllm", models=["sage"]) as server:
         (config := home / ".config/weebill").mkdir(parents=True)
         (config / "config.toml").write_text(

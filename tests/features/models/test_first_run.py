@@ -86,7 +86,7 @@ def downloads(home):
 
 
 def test_headless_prints_the_ways_and_exits_2(cli):
-    done = cli("-p", "hello", wire=None)
+    done = cli("-p", "hello", api_format=None)
     assert (done.returncode, done.stdout) == (2, "")
     assert "ANTHROPIC_API_KEY" in done.stderr and "--provider local" in done.stderr
 
@@ -96,7 +96,7 @@ def test_a_terminal_greets_with_the_choice_and_takes_a_key_unseen(
 ):
     env["HTTPS_PROXY"] = server.url  # The check of the key gets no further.
     config.write_text("# mine\n")
-    terminal = Terminal(command_line(wire=None), workspace, env)
+    terminal = Terminal(command_line(api_format=None), workspace, env)
     try:
         terminal.wait("Enter an Anthropic API key", 60)
         terminal.send("\x1b[B\r")

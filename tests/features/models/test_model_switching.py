@@ -97,11 +97,11 @@ async def test_the_choice_comes_back_with_its_session_unless_a_flag_names_a_mode
     assert [model.split("-")[1] for model in models(server)] == ["opus", "opus", "haiku", "sonnet"]
 
 
-@pytest.mark.parametrize("wire", APIS)
+@pytest.mark.parametrize("api_format", APIS)
 @pytest.mark.parametrize("fault", [Reply(status=529), Reply(quota=True)], ids=["busy", "quota"])
-async def test_the_fallback_finishes_the_turn_and_hands_back(make_host, server, wire, fault):
+async def test_the_fallback_finishes_the_turn_and_hands_back(make_host, server, api_format, fault):
     server.script(Reply(thinking="Hm.", calls=[GLOB]), fault, GLOB, "From the spare.", "Back.")
-    driver = await make_host(wire, fallback_model="spare", retries=0)
+    driver = await make_host(api_format, fallback_model="spare", retries=0)
     assert [(await driver.run(line)).text for line in ("One.", "Two.")] == ["From the spare.", "Back."]
     first = models(server)[0]
     assert models(server) == [first, first, "spare", "spare", first]
@@ -181,15 +181,17 @@ def test_the_budget_when_headless(cli, server):
     assert (done.returncode, result["subtype"], result["total_cost_usd"]) == (1, "error_max_budget_usd", 0.5)
 
 
-async def doctor(make_host, wire, **settings):
-    checks = (await (await make_host(wire, **settings)).run("/doctor")).data["checks"]
+async def doctor(make_host, api_format, **settings):
+    checks = (await (await make_host(api_format, **settings)).run("/doctor")).data["checks"]
     return {check["name"]: check for check in checks if check["name"] in ("key", "endpoint", "model")}
 
 
-@pytest.mark.parametrize("wire", APIS)
-async def test_the_doctor_tells_key_from_model_from_endpoint_and_spends_nothing(make_host, server, wire):
+@pytest.mark.parametrize("api_format", APIS)
+async def test_the_doctor_tells_key_from_model_from_endpoint_and_spends_nothing(
+    make_host, server, api_format
+):
     async def failed(model):
-        checks = await doctor(make_host, wire, model=model, api_key=KEY)
+        checks = await doctor(make_host, api_format, model=model, api_key=KEY)
         return {name: check["cure"] for name, check in checks.items() if check["status"] == "failed"}
 
     server.models = ["claude-haiku-4-5", "other"]

@@ -16,7 +16,7 @@ from weebill.core.messages import Image, Message, Text, user
 from weebill.core.policy import Narrowing
 
 NO = Reply(status=400, error="Computer says no.")
-every_api = pytest.mark.parametrize("wire", APIS)
+every_api = pytest.mark.parametrize("api_format", APIS)
 
 
 @pytest.fixture
@@ -27,7 +27,9 @@ def start(make_host):
             """Fetches a page."""
             return f"The page says {name.upper()}."
 
-    return lambda wire="anthropic", **settings: make_host(wire, setup=setup, profile="full", **settings)
+    return lambda api_format="anthropic", **settings: make_host(
+        api_format, setup=setup, profile="full", **settings
+    )
 
 
 def refuse(server, refused):
@@ -57,10 +59,10 @@ def widths(seen):
 
 @every_api
 @pytest.mark.parametrize("child", [False, True])
-async def test_only_the_refused_result_is_set_aside(start, server, wire, child):
+async def test_only_the_refused_result_is_set_aside(start, server, api_format, child):
     server.script(fetch("alpha"), fetch("a longer name", "bad", "gamma"))
     refuse(server, lambda seen: "BAD" in seen.text)
-    driver = await start(wire)
+    driver = await start(api_format)
     agent = driver.agent.spawn("worker", Narrowing()) if child else driver.agent
     assert (await agent.run("Go.")).text == "Fine." and len(server.requests) <= 16
     assert "Computer says no" in driver.notices[-1] and "a result of Page" in driver.notices[-1]
@@ -69,7 +71,7 @@ async def test_only_the_refused_result_is_set_aside(start, server, wire, child):
     assert any("BAD" in str(entry) for entry in agent.session.history())
     if not child:
         await driver.host.runner.close()
-        agent = (await start(wire, resume="1")).agent
+        agent = (await start(api_format, resume="1")).agent
     count = len(server.requests)
     assert (await agent.run("More.")).text == "Fine." and len(server.requests) == count + 1
     text = server.requests[-1].text
@@ -79,19 +81,19 @@ async def test_only_the_refused_result_is_set_aside(start, server, wire, child):
 
 @every_api
 @pytest.mark.parametrize("word", ["secret", "Aside"], ids=["arguments", "reply"])
-async def test_the_model_s_own_words_can_be_the_cause(start, server, wire, word):
+async def test_the_model_s_own_words_can_be_the_cause(start, server, api_format, word):
     server.script(Reply("Aside: a remark.", "Hm.", [call("Page", name="secret")]))
     refuse(server, lambda seen: word in seen.text)
-    driver = await start(wire)
+    driver = await start(api_format)
     assert (await driver.run("Go.")).text == (await driver.run("More.")).text == "Fine."
     (file,) = saved(server.requests[-1].text)
     assert word.encode() in file and "SECRET" in server.requests[-1].text
 
 
 @every_api
-async def test_a_refused_prompt_ends_its_turn_but_not_the_session(start, server, wire):
+async def test_a_refused_prompt_ends_its_turn_but_not_the_session(start, server, api_format):
     refuse(server, lambda seen: "forbidden" in seen.text)
-    driver = await start(wire)
+    driver = await start(api_format)
     assert "Computer says no" in (await driver.run("The first forbidden thing.")).error
     assert (await driver.run("Two.")).text == "Fine."
     error = (await driver.run("Another forbidden thing.")).error
@@ -128,9 +130,11 @@ async def test_old_causes_in_a_long_history_are_found_within_the_bound(start, se
 
 @every_api
 @pytest.mark.parametrize("error", ["Computer says no.", "tools.3: bad schema for image", "Invalid signature"])
-async def test_a_cause_outside_the_history_is_reported_and_changes_nothing(start, server, home, wire, error):
+async def test_a_cause_outside_the_history_is_reported_and_changes_nothing(
+    start, server, home, api_format, error
+):
     server.script(fetch("alpha"), Reply("Read.", "Hm."))
-    driver = await start(wire)
+    driver = await start(api_format)
     await driver.agent.run(with_images(3))
     before = list(driver.agent.session.messages)
     server.respond = Reply(status=400, error=error)
@@ -172,9 +176,9 @@ async def test_a_limit_on_images_costs_the_older_ones(start, server):
 
 
 @every_api
-async def test_an_overflow_in_unknown_words_is_compacted(start, server, wire):
+async def test_an_overflow_in_unknown_words_is_compacted(start, server, api_format):
     server.respond = lambda seen: NO if seen.tokens > 14_000 else "Fine."
-    driver = await start(wire)
+    driver = await start(api_format)
     for n in range(14):
         assert (await driver.run(f"Part {n}. " + "word " * 1200)).text == "Fine."
     assert {entry.reason for entry in rewrites(driver.agent)} == {"compaction"}

@@ -296,7 +296,7 @@ async def test_a_patch_sent_to_the_shell(make_host, workspace):
 
 
 @pytest.mark.parametrize(
-    ("wire", "given", "editors"),
+    ("api_format", "given", "editors"),
     [
         ("responses", {}, {"apply_patch"}),
         ("chat", {"model": "openai/gpt-6.2-sol"}, {"apply_patch"}),
@@ -311,9 +311,9 @@ async def test_a_patch_sent_to_the_shell(make_host, workspace):
         ("responses", {"permissions": {"deny": ["Edit"]}}, set()),
     ],
 )
-async def test_who_gets_it(make_host, server, wire, given, editors):
+async def test_who_gets_it(make_host, server, api_format, given, editors):
     server.respond = "Hello."
-    await (await make_host(wire, **given)).run("Hi.")
+    await (await make_host(api_format, **given)).run("Hi.")
     assert {"apply_patch", "Edit", "Write"} & set(server.requests[0].tools) == editors
 
 

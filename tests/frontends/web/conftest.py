@@ -13,8 +13,10 @@ async def make_site(workspace, env, server):
     """`await make_site(**settings)` serves an in-process host, and gives a client that has the token."""
     made = []
 
-    async def make(wire="anthropic", **settings):
-        flags = Layer("flags", "flags", {**(api_settings(wire, server) if wire else {}), **settings})
+    async def make(api_format="anthropic", **settings):
+        flags = Layer(
+            "flags", "flags", {**(api_settings(api_format, server) if api_format else {}), **settings}
+        )
         host = app.build(options := app.Options(workspace=workspace, env=env, flags=flags), "web")
         made.append(site := Site(host, Server(host, options, 0)))
         site.server.sessions.first.attend()

@@ -191,7 +191,7 @@ def test_it_speaks_as_a_page(page, command_line, workspace, env, home, server):
     with ModelServer() as gone:
         dead = gone.url
     server.script(call("Write", file_path="a.txt", content="theirs\n"), "Written.")
-    with serving(command_line(wire=None), workspace, env) as link:
+    with serving(command_line(api_format=None), workspace, env) as link:
         page.goto(link)
         say(page, "Write it")
         click(question, "Dismiss")

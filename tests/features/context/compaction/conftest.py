@@ -5,9 +5,11 @@ from tests.features.context.compaction.working import add_fetch
 
 @pytest.fixture
 def start(make_host, server):
-    async def make(wire="anthropic", **settings):
-        if wire == "anthropic" and server.window:  # For a model outside the catalog, the server is asked.
+    async def make(api_format="anthropic", **settings):
+        if (
+            api_format == "anthropic" and server.window
+        ):  # For a model outside the catalog, the server is asked.
             settings["model"] = "test-model"
-        return await make_host(wire, setup=add_fetch, **{"profile": "full", **settings})
+        return await make_host(api_format, setup=add_fetch, **{"profile": "full", **settings})
 
     return make

@@ -30,11 +30,11 @@ def model(server):
     server.rejections.clear()
 
 
-@pytest.mark.parametrize("wire", APIS)
+@pytest.mark.parametrize("api_format", APIS)
 @pytest.mark.parametrize(("size", "window"), [(1_100_000, 200_000), (160_000, 32_768)])
-async def test_a_huge_prompt_is_set_aside_for_good(start, server, wire, size, window):
+async def test_a_huge_prompt_is_set_aside_for_good(start, server, api_format, size, window):
     server.window, prompt = window, long_text(size)
-    driver = await start(wire, model="test-model")
+    driver = await start(api_format, model="test-model")
     await driver.run("Remember the teapot.")
     assert (await driver.run(prompt)).text == "Fine."
     seen = server.requests[-1]
@@ -44,7 +44,7 @@ async def test_a_huge_prompt_is_set_aside_for_good(start, server, wire, size, wi
     assert (await driver.run("hello")).text == "Fine." and server.requests[-1].extends(seen)
     await driver.host.runner.close()
 
-    driver = await start(wire, model="test-model", resume="1")
+    driver = await start(api_format, model="test-model", resume="1")
     server.script(call("Read", file_path=str(file), offset=5001, limit=1))
     assert (await driver.run("Look further.")).text == "Fine."
     assert "line 0005000" in server.requests[-1].results[0] and file.read_text() == prompt
@@ -141,6 +141,6 @@ async def test_an_open_request_that_leaves_no_room_for_a_step_is_set_aside(start
 
 def test_piped_input(cli, server):
     server.window, text = 32_768, long_text(160_000)
-    done = cli("-p", "Explain.", input=text, wire="chat")
+    done = cli("-p", "Explain.", input=text, api_format="chat")
     assert (done.returncode, done.stdout) == (0, "Fine.\n")
     assert files_named(done.stderr)[0].read_text() == f"Explain.\n\n{text}"

@@ -41,21 +41,26 @@ async def test_500_steps_in_16k_with_a_nonsense_summariser(start, server):
 
 
 @pytest.mark.parametrize(
-    ("wire", "dialect"),
-    [*((wire, None) for wire in APIS), ("chat", "deepseek"), ("chat", "gemini"), ("chat", "openrouter")],
+    ("api_format", "dialect"),
+    [
+        *((api_format, None) for api_format in APIS),
+        ("chat", "deepseek"),
+        ("chat", "gemini"),
+        ("chat", "openrouter"),
+    ],
 )
-async def test_thinking_models_go_on_after_a_compaction_and_a_resume(start, server, wire, dialect):
+async def test_thinking_models_go_on_after_a_compaction_and_a_resume(start, server, api_format, dialect):
     server.dialect = dialect
     work(server, 14, size=2000, thinking="Let me see.")
-    driver = await start(wire, compact_at=7000)
+    driver = await start(api_format, compact_at=7000)
     assert (await driver.run(RULE)).text == "Finished."
     after = server.requests[server.requests.index(summaries(server)[0]) + 1]
     kept = [message for message in after.messages if message.calls]
     assert kept and "parser.py holds the bug" in after.text
-    if wire == "anthropic" or dialect == "deepseek":
+    if api_format == "anthropic" or dialect == "deepseek":
         assert {message.thinking for message in kept} == {"Let me see." if dialect else ""}
     await driver.host.runner.close()
-    assert (await (await start(wire, resume="1")).run("And now?")).text == "Finished."
+    assert (await (await start(api_format, resume="1")).run("And now?")).text == "Finished."
     assert server.requests[-1].extends(server.requests[-2])
 
 
@@ -154,7 +159,7 @@ async def test_a_failing_summariser(start, server, failure):
 
 @pytest.mark.parametrize("seed", range(4))
 async def test_any_mix_of_steps_stays_valid_and_keeps_the_live_request(start, server, seed):
-    dice, wire = random.Random(seed), APIS[seed % 4]
+    dice, api_format = random.Random(seed), APIS[seed % 4]
     server.window = dice.choice([8192, 12_000])
 
     def respond(seen):
@@ -168,7 +173,7 @@ async def test_any_mix_of_steps_stays_valid_and_keeps_the_live_request(start, se
         return Reply("So. " * dice.choice([1, 1, 500]), "Hm. " * dice.choice([1, 1, 400]), calls, chunk=9000)
 
     server.respond = respond
-    driver = await start(wire, context_window=server.window)
+    driver = await start(api_format, context_window=server.window)
     for turn in range(12):
         prompt = f"Task {turn}. " + "ü word " * dice.choice([1, 30, 600]) + "." if turn else RULE
         result = await driver.run(prompt)
@@ -232,9 +237,9 @@ async def test_stats(start, server):
     assert result.data["limit"] == 100_000
 
 
-@pytest.mark.parametrize("wire", APIS)
+@pytest.mark.parametrize("api_format", APIS)
 async def test_each_request_extends_the_last_across_modes_dates_and_a_resume(
-    start, server, monkeypatch, wire
+    start, server, monkeypatch, api_format
 ):
     server.respond = lambda seen: Reply(
         "Done." if seen.results else "", "Hm.", [] if seen.results else [call("Fetch", n=1, size=20)]
@@ -242,7 +247,7 @@ async def test_each_request_extends_the_last_across_modes_dates_and_a_resume(
     dates = []
     try:
         for zone, resume in (("WEST+12", None), ("EAST-14", "1")):
-            driver = await start(wire, resume=resume, answers=[])
+            driver = await start(api_format, resume=resume, answers=[])
             await driver.run("Before.")
             monkeypatch.setenv("TZ", zone)
             time.tzset()

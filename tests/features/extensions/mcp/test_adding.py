@@ -94,5 +94,5 @@ def test_from_the_command_line(cli, scripted):
     entry = scripted().entry
     added = cli("mcp", "add", "s", "--", entry["command"], *entry["args"], "--model", "-p", "--json")
     assert (added.returncode, added.stdout) == (0, "Added s to ~/.config/weebill/mcp.json.\n")
-    listed = json.loads(cli("mcp", "list", "--json", wire=None).stdout)
+    listed = json.loads(cli("mcp", "list", "--json", api_format=None).stdout)
     assert listed == [{"name": "s", "status": "connected", "problem": "", "tools": ["mcp__s__echo"]}]

@@ -100,14 +100,14 @@ async def test_plan_mode_lets_only_read_only_tools_ask(make_host, server, script
     assert [result.status for result in driver.results] == ["ok", "denied"] and len(driver.questions) == 1
 
 
-@pytest.mark.parametrize("wire", APIS)
-async def test_odd_schemas_and_names_cost_only_their_own_tool(make_host, server, scripted, wire):
+@pytest.mark.parametrize("api_format", APIS)
+async def test_odd_schemas_and_names_cost_only_their_own_tool(make_host, server, scripted, api_format):
     either = tool("either", anyOf=[{"required": ["a"]}, {"required": ["b"]}])
     odd = [either, tool("listy", properties={"a": {"type": "array"}}), tool("broken", required=True), 7]
     names = ["good", "a.b", "a_b", "日本", "x" * 69 + "1", "x" * 69 + "2"]
     entries = {"my server": scripted(tools=[*odd, {"name": "bare"}, *names]).entry}
     driver = await make_host(
-        wire, mcp_servers=entries, auto_approve=True, profile="full", context_window=64_000
+        api_format, mcp_servers=entries, auto_approve=True, profile="full", context_window=64_000
     )
     assert any("skipped the tool broken (inputSchema.required" in notice for notice in warnings(driver))
     server.script(call("McpFind", query="either"), lambda seen: [call(name) for name in mcp_names(seen)[2:]])

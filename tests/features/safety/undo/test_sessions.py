@@ -136,13 +136,13 @@ async def test_a_redo_from_outside_leaves_the_conversation_for_its_session(start
 
 async def test_the_chosen_model_outlasts_a_rewind_and_a_resume(start, server, env):
     env |= {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": server.url}
-    driver = await start(wire=None)
+    driver = await start(api_format=None)
     await two_turns(driver, server)
     await driver.run("/model beta")
     await driver.run("/rewind 1 both --yes")
     await driver.host.runner.close()
-    resumed = await start(wire=None, resume=driver.agent.session.id)
+    resumed = await start(api_format=None, resume=driver.agent.session.id)
     assert resumed.agent.provider.model == "beta"
     await resumed.host.runner.close()
-    flagged = await start(wire=None, model="gamma", resume=driver.agent.session.id)
+    flagged = await start(api_format=None, model="gamma", resume=driver.agent.session.id)
     assert flagged.agent.provider.model == "gamma"

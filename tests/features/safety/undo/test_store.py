@@ -169,7 +169,7 @@ async def test_a_kill_in_mid_command_is_undone_from_the_command_line(
             await until((workspace / "ready").exists, 90)
         finally:
             process.kill()
-    done = await asyncio.to_thread(cli, "undo", "--turn", "--yes", "--json", wire=None)
+    done = await asyncio.to_thread(cli, "undo", "--turn", "--yes", "--json", api_format=None)
     assert done.returncode == 0 and "An earlier run ended during Bash(rm a" in done.stderr
     assert [row["path"] for row in json.loads(done.stdout)["files"]] == ["a", "inner/b", "ready"]
     assert tree(workspace, skip=()) == before

@@ -18,11 +18,13 @@ def define(folder, name, text):
     (folder / "agents" / f"{name}.md").write_bytes(text.encode())
 
 
-@pytest.mark.parametrize("wire", APIS)
-async def test_only_the_prompt_goes_down_and_only_the_report_comes_back(make_host, server, workspace, wire):
+@pytest.mark.parametrize("api_format", APIS)
+async def test_only_the_prompt_goes_down_and_only_the_report_comes_back(
+    make_host, server, workspace, api_format
+):
     (workspace / "a").write_text("file text\n")
     cast = Cast(server, main=[delegate("A"), "Done."], A=[call("Read", file_path="a"), "It is short."])
-    driver = await make_host(wire)
+    driver = await make_host(api_format)
     assert (await driver.run("main")).text == "Done."
     assert "file text" in cast.heard("A") and "\nmain" not in cast.heard("A")
     assert cast.seen["main"][-1].results == ["It is short."] and "file text" not in cast.heard()

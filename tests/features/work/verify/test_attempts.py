@@ -35,7 +35,7 @@ def start(make_host, workspace):
 
 
 async def test_the_first_that_passes_stays_and_so_do_the_users_edits_and_words(start, server, workspace):
-    driver = await start(attempts="4,cheap,dear", wire="chat", api_key="")
+    driver = await start(attempts="4,cheap,dear", api_format="chat", api_key="")
 
     def meanwhile(seen):
         put(workspace / "answer", (workspace / "answer").read_bytes() + b" of mine")
@@ -141,7 +141,7 @@ async def test_a_failed_attempts_commits_go_unless_the_user_built_on_them(
 
 
 async def test_a_small_model_that_works_in_steps_gets_rounds_and_fresh_samples(start, server, workspace):
-    driver = await start(attempts=2, until_rounds=2, profile="lean", wire="ollama")
+    driver = await start(attempts=2, until_rounds=2, profile="lean", api_format="ollama")
     answer = json.dumps({"step": "answer", "text": "It is right."})
     server.script(answer, answer, json.dumps({"step": "run", "command": "echo right > answer"}), answer)
     assert (await driver.run("Fix it.")).check.status == "passed"
