@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 from itertools import dropwhile, islice
 from pathlib import Path
 
@@ -39,6 +40,8 @@ class FileCommands:
     def __init__(self, ctx: Context, rule_set: RuleSet, script: Script, staged: bool) -> None:
         self.ctx, self.rule_set, self.script, self.staged = ctx, rule_set, script, staged
         self.programs = set(map(os.path.realpath, os.get_exec_path(ctx.workspace.settings.env)))
+        self.protected = files.protected_paths(ctx)
+        self.real_folder = cache(os.path.realpath)
 
     def allow(self, part: CommandPart, cwd: WorkingFolders) -> bool:
         if not part.is_system_program or part.program not in _OPTIONS or not cwd.known:
@@ -96,7 +99,7 @@ class FileCommands:
             return False
         if not all(self.allows(Path(entry.path), access) for entry in entries):
             return False
-        inner = [os.path.relpath(entry.path, source) for entry in entries]
+        inner = [entry.path.removeprefix(os.path.join(source, "")) for entry in entries]
         is_folder = os.path.isdir(target)
         places = [] if is_folder and not (self.staged or content_only) else [target]
         if not content_only and (is_folder or len(self.script.parts) > 1):  # Another part may create it.
@@ -110,7 +113,7 @@ class FileCommands:
         if (
             os.path.islink(path)
             or path.name.upper() == "HEAD"
-            or os.path.realpath(path.parent) in self.programs
+            or self.real_folder(os.path.dirname(path)) in self.programs
         ):
             return False
         return self.allows(path, "write")
@@ -120,4 +123,7 @@ class FileCommands:
         return any(path_patterns(self.ctx, policy.deny + policy.ask, ("read", "edit"), True))
 
     def allows(self, path: Path, access: Access) -> bool:
-        return files.judge_path(self.ctx, self.rule_set, path, access).decision == "allow"
+        return (
+            files.judge_path(self.ctx, self.rule_set, path, access, protected=self.protected).decision
+            == "allow"
+        )

@@ -7,7 +7,7 @@ from weebill.core.effects import ReadsPath, WritesPath
 from weebill.core.verdict import Verdict
 from weebill.rules import grants, language
 from weebill.rules.paths import allowing_rule, path_specifier, restricting_rule
-from weebill.rules.protected import is_protected
+from weebill.rules.protected import ProtectedPaths
 from weebill.rules.rule_set import RuleSet
 from weebill.workspace.context import Access, Context
 
@@ -56,18 +56,25 @@ def _objection(
 
 
 def judge_path(
-    ctx: Context, rule_set: RuleSet, named: Path, access: Access, allowed: language.Rule | None = None
+    ctx: Context,
+    rule_set: RuleSet,
+    named: Path,
+    access: Access,
+    allowed: language.Rule | None = None,
+    protected: ProtectedPaths | None = None,
 ) -> Verdict:
-    """`allowed` is a rule for the whole tool, which reaches no further than the workspace."""
+    """`allowed` is a rule for the whole tool, which reaches no further than the workspace.
+
+    Who judges many paths at once can pass the same `protected` for all.
+    """
     path, policy = ctx.files.resolve(named), ctx.agent.policy
     if verdict := _objection(ctx, rule_set, named, path, access):
         return verdict
-    inside = any(map(path.is_relative_to, policy.roots))
-    shown, allowing = ctx.files.shown(path), allowing_rule(ctx, path, access)
-    protected = access == "write" and any(_protected(ctx, one) for one in {path, named})
+    allowing, protected = allowing_rule(ctx, path, access), protected or protected_paths(ctx)
+    is_protected = access == "write" and (protected.cover(path) or protected.cover(named))
     # A rule for all of the workspace does not count. It must name the protected place.
-    if protected and not (allowing and _protected(ctx, allowing[1].real)):
-        reason = f"{shown} is protected: it configures the agent or git."
+    if is_protected and not (allowing and protected.cover(allowing[1].real)):
+        reason = f"{ctx.files.shown(path)} is protected: it configures the agent or git."
         return Verdict("ask", reason, grants=grants.offer(rule_set, [_rule_for(ctx, "Edit", path)]))
     if allowing:
         return rule_set.permission(allowing[0])
@@ -75,7 +82,8 @@ def judge_path(
         return Verdict("allow", "The call was allowed the folder.")
     if access == "write" and path in ctx.sandbox_writable:
         return Verdict("allow", "The sandbox is in auto-allow, and lets commands write there.")
-    if ctx.temp and ctx.temp.holds(path) and not inside:
+    inside = any(map(path.is_relative_to, policy.roots))
+    if not inside and ctx.temp and ctx.temp.holds(path):
         return Verdict("allow", "It is among the sandbox's temporary files.")
     if access == "read" and (inside or _own_output(ctx, path)):
         return Verdict("allow", "Reading there needs no approval.")
@@ -83,7 +91,7 @@ def judge_path(
         wanted = rule_outside(ctx, path, access)
         return Verdict(
             "ask",
-            f"{shown} is outside the workspace.",
+            f"{ctx.files.shown(path)} is outside the workspace.",
             grants=grants.offer(rule_set, [wanted] if wanted else []),
         )
     if allowed:
@@ -91,13 +99,14 @@ def judge_path(
     if policy.mode in ("accept-edits", "auto"):
         return Verdict("allow", f"The mode is {policy.mode}.")
     return Verdict(
-        None, f"It changes {shown}.", grants=grants.offer(rule_set, ["Edit"], "edits in the workspace")
+        None,
+        f"It changes {ctx.files.shown(path)}.",
+        grants=grants.offer(rule_set, ["Edit"], "edits in the workspace"),
     )
 
 
-def _protected(ctx: Context, path: Path) -> bool:
-    root = next((root for root in map(Path, ctx.agent.policy.roots) if path.is_relative_to(root)), ctx.root)
-    return is_protected(path, root, ctx.workspace.settings)
+def protected_paths(ctx: Context) -> ProtectedPaths:
+    return ProtectedPaths(ctx.workspace.settings, ctx.agent.policy.roots, ctx.root)
 
 
 def _own_output(ctx: Context, path: Path) -> bool:

@@ -1,6 +1,7 @@
 """Files through which an edit could give the agent more rights, or run code later."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from weebill.config.dialects.claude import places
@@ -36,17 +37,36 @@ def own_paths(settings: Settings) -> list[Path]:
     return [Path(os.path.realpath(own)) for own in paths]
 
 
-def is_protected(path: Path, root: Path, settings: Settings) -> bool:
-    """Whether an edit here must ask. A root may lie in a protected folder, as a worktree does.
+class ProtectedPaths:
+    """Tells where an edit must ask. It looks at the disk once, so use it for one verdict only."""
 
-    Only what is below the root counts then.
-    """
-    inside = path.is_relative_to(root)
-    for own in own_paths(settings):
-        if path.is_relative_to(own) and not (inside and root != own and root.is_relative_to(own)):
+    def __init__(self, settings: Settings, roots: Sequence[str], default_root: Path) -> None:
+        self._settings = settings
+        self._roots = [_prefix(root) for root in roots]
+        self._default_root = _prefix(default_root)
+        self._places: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {}
+
+    def cover(self, path: Path) -> bool:
+        """A root may lie in a protected folder, as a worktree does. Only what is below it counts then."""
+        text = _prefix(path)
+        root = next(filter(text.startswith, self._roots), self._default_root)
+        if root not in self._places:
+            self._places[root] = self._look_up(root)
+        anywhere, around_root = self._places[root]
+        if text.startswith(anywhere) or (text.startswith(around_root) and not text.startswith(root)):
             return True
-    names = path.relative_to(root).parts if inside else path.parts
-    if any(name.lower().rstrip(". ") in _LOWERCASE_NAMES for name in names):
-        return True
-    links = filter(os.path.islink, (f"{root}/{name}" for name in NAMES))
-    return any(path.is_relative_to(os.path.realpath(link)) for link in links)
+        return any(
+            name.lower().rstrip(". ") in _LOWERCASE_NAMES for name in text.removeprefix(root).split(os.sep)
+        )
+
+    def _look_up(self, root: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The places that are protected whatever their name, and apart from them those that hold the root."""
+        own = [_prefix(path) for path in own_paths(self._settings)]
+        around_root = tuple(place for place in own if root != place and root.startswith(place))
+        linked = [_prefix(os.path.realpath(root + name)) for name in NAMES if os.path.islink(root + name)]
+        return (*(place for place in own if place not in around_root), *linked), around_root
+
+
+def _prefix(path: Path | str) -> str:
+    """What the paths at and below it start with. Comparing Path objects is too slow for a large folder."""
+    return os.path.normcase(path).rstrip(os.sep) + os.sep
