@@ -297,6 +297,25 @@ async def test_a_package_that_is_hard_linked_to_the_users_cache_is_changed_alone
     assert sum("replaced by copies" in notice for notice in driver.notices) == 2
 
 
+@needs("make")
+async def test_a_script_or_a_task_can_store_harmless_settings(make_host, server, workspace):
+    files = {
+        "tools/setup.sh": "#!/bin/sh\ngit remote add one /a\ngit config core.pager planted\n",
+        "name.sh": 'git config user.name "A Name"\n',
+        "Makefile": "all: track\ntrack:\n\t@git branch --track topic\n\nname:\n\tsh name.sh\n"
+        "test:\n\t# git remote add\n\tgit branch; echo '#' >> .git/config\n",
+    }
+    repository(workspace, files)
+    driver = await make_host(mode="auto")
+    for command in ("make", "make -s name", "cd tools && bash -e setup.sh; cd .."):
+        result = await bash(driver, server, command)
+        assert result.status == "ok", result.text
+    listed = git(workspace, "config", "--list")
+    assert all(text in listed for text in ("remote.one.url=/a", "branch.topic.merge", "user.name=A Name"))
+    assert "planted" not in listed
+    assert "Read-only file system" in (await bash(driver, server, "cat name.sh; make test")).text
+
+
 async def test_a_git_command_that_only_reads_leaves_the_config_locked(make_host, server, workspace):
     repository(workspace, {"a": ""})
     result = await bash(await make_host(mode="auto"), server, "git branch -a; echo '#' >> .git/config")

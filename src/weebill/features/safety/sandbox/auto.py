@@ -7,7 +7,7 @@ from pathlib import Path
 
 from weebill.core.effects import RunsCommand
 from weebill.core.verdict import Verdict
-from weebill.features.safety.sandbox import exclusions, git_config, git_reach, way_out
+from weebill.features.safety.sandbox import exclusions, git_config, git_reach, git_writers, way_out
 from weebill.features.safety.sandbox.backend import Backend, Confinement, find_program, within
 from weebill.features.safety.sandbox.caches import Caches
 from weebill.features.safety.sandbox.config import SandboxConfig
@@ -120,7 +120,7 @@ class AutoMode:
 
     def open_git_config(self, paths: SandboxPaths, launch: Launch, confinement: Confinement) -> None:
         repositories = []
-        if self._git and git_config.is_written_by(launch.command):
+        if self._git and git_writers.may_write_config(launch.command, launch.cwd, self.host.paths.home):
             repositories = [*paths.repositories.values(), *(root / ".git" for root in paths.roots)]
             repositories = [folder for folder in repositories if within(folder, confinement.writable)]
         launch.cleanups.append(self._guard.started(repositories))

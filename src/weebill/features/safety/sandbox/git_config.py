@@ -14,15 +14,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from weebill.features.safety.sandbox import git
-from weebill.rules.shell import read_only
-from weebill.rules.shell.parser import TooComplex, parse
-from weebill.rules.shell.syntax import split_git
 
 POLL_SECONDS = 0.05
 MAX_BYTES = 1_000_000
 MAX_CHANGES = 100  # Harmless settings that are kept from a config that is refused.
-_WRITERS = ("branch", "checkout", "switch", "remote", "fetch", "pull", "submodule", "worktree", "init")
-_HARMLESS = re.compile(
+HARMLESS = re.compile(
     r"branch\..+\.(remote|pushremote|merge|rebase|description|gh-merge-base|vscode-merge-base)"
     r"|remote\..+\.(url|pushurl|fetch|tagopt|prune|gh-resolved)|submodule\..+\.(url|active|branch)"
     r"|user\.(name|email)|(advice|color)\.[\w.]+|pull\.(rebase|ff)|push\.(default|autosetupremote)|fetch\.prune"
@@ -38,19 +34,6 @@ _ADDRESS = re.compile(r"(remote|submodule)\..+url|branch\..+remote")
 _NAMES_A_PROGRAM = re.compile(r"-|[\w+.-]+::")  # An option, or a remote helper such as `ext::sh`.
 
 Entries = dict[str, list[str]]
-
-
-def is_written_by(command: str) -> bool:
-    """Whether a part of the command is git, in a use that may have a harmless setting to store."""
-    try:
-        parts = parse(command).parts if "git" in command else []
-    except TooComplex:
-        return False
-    for part in (part for part in parts if part.program == "git" and read_only.reads(part) is None):
-        name, *arguments = [word.text for word in split_git(part.words[1:])[1]] or [""]
-        if name in _WRITERS or (name == "config" and any(map(_HARMLESS.fullmatch, arguments))):
-            return True
-    return False
 
 
 class ConfigGuard:
@@ -170,7 +153,7 @@ def _git_folders(repositories: list[Path]) -> set[Path]:
 def _is_harmless(key: str, values: list[str], is_new: bool) -> bool:
     if _ADDRESS.fullmatch(key) and any(map(_NAMES_A_PROGRAM.match, values)):
         return False
-    return bool(_HARMLESS.fullmatch(key) or (is_new and _IN_A_NEW_ONE.fullmatch(key)))
+    return bool(HARMLESS.fullmatch(key) or (is_new and _IN_A_NEW_ONE.fullmatch(key)))
 
 
 def _plain_content(file: Path) -> bytes | None:

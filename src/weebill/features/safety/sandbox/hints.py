@@ -84,7 +84,7 @@ class Hints:
         self.blocked = "a change to git's config"
         return (
             "git's config takes only branches, remotes and other settings that run no program, "
-            "and only from a git command that is not in a script"
+            "and only from a git command that stands in the command line or in a script that it names"
         )
 
     def _login(self, output: str) -> str:
