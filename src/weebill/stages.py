@@ -86,6 +86,7 @@ class Gate:
     RULES = 0
     SANDBOX = 10  # Reads the verdict of the rules.
     SHELL = 15  # Takes back what was allowed for a command's words, where the shell gives them another sense.
+    UNCONFINED = 18  # What the deny rules must stop only where no sandbox does.
     JOURNAL = 20  # Leaves out the commands that the rules found harmless.
 
 

@@ -1,6 +1,7 @@
 """What commands get, asked through /permissions explain, so that none of them is run."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -123,6 +124,24 @@ async def test_commands_that_name_a_closed_file_are_refused(make_host, workspace
     allowed = ["ls -a", "ls .env", "cat notes.txt", "grep x notes.txt"]
     expected = dict.fromkeys(denied, "deny") | dict.fromkeys(asked, "ask") | dict.fromkeys(allowed, "allow")
     assert await wrong(driver, expected) == {}
+
+
+async def test_auto_approve_does_not_answer_for_a_search_that_shows_a_closed_file(make_host, workspace):
+    fill(workspace, {"src/.env": "KEY=dummy", "src/key.pem": "dummy", "docs/a.py": "dummy"})
+    (workspace / "docs/link").symlink_to("../src")
+    deny = ["Read(.env)", "Read(*.pem)"]
+    driver = await make_host(None, auto_approve=True, permissions={"deny": deny})
+    asked = """grep -r dummy .; grep -rn -A2 KEY; cd src && grep -ri key . | head; grep -Rn KEY docs
+        timeout 9 grep -r --color=always -- KEY s*; grep -rv other src; grep -r --include=*.pem dummy ."""
+    allowed = """grep -r x .; grep -r dummy docs; grep -rl dummy .; grep -r --include=*.py dummy .
+        grep -r --exclude='.env' KEY .; grep -r --exclude-dir=src dummy .; ls | grep dummy"""
+    if shutil.which("rg"):
+        asked += "; rg dummy; rg --hidden KEY; rg --json dummy src; rg -L dummy docs"
+        allowed += "; rg KEY; rg dummy -g '!key.pem'; ls | rg dummy; rg --files"
+    verdicts = {"ask": asked, "allow": allowed}
+    expected = {one: verdict for verdict, text in verdicts.items() for one in re.split(r"; |\n +", text)}
+    assert await wrong(driver, expected) == {}
+    assert "--exclude='.env'" in (await explain(driver, "grep -r KEY .")).text
 
 
 async def test_commands_that_may_write_a_closed_file_are_refused(make_host, workspace):

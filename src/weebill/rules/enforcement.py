@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from weebill.core.agent import Agent
-from weebill.core.effects import Effect
+from weebill.core.effects import Effect, RunsCommand
 from weebill.core.hooks import Draft, Hooks
 from weebill.core.verdict import Verdict
 from weebill.rules import language
@@ -24,6 +24,13 @@ def enforce(rule_set: RuleSet, hooks: Hooks[Context], workspace: Workspace) -> N
 
         return await judge.judge_effect(rule_set, ctx, effect)
 
+    async def judge_search(ctx: Context, effect: Effect) -> Verdict | None:
+        if not (ctx.agent.policy.deny and isinstance(effect, RunsCommand)):
+            return None
+        from weebill.rules import judge
+
+        return await judge.judge_search(rule_set, ctx, effect)
+
     def closed_by_rule(ctx: Context, path: Path, access: Access) -> str | None:
         policy = ctx.agent.policy
         if not (policy.deny or policy.ask):
@@ -34,6 +41,7 @@ def enforce(rule_set: RuleSet, hooks: Hooks[Context], workspace: Workspace) -> N
 
     hooks.gate.add(judge_call, Gate.RULES)
     hooks.effect_gate.add(judge_effect, Gate.RULES)
+    hooks.effect_gate.add(judge_search, Gate.UNCONFINED)
     hooks.prefix.add(_hide_denied_tools, Prefix.HIDE_DENIED)
     workspace.path_rules.add(closed_by_rule)
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from weebill.core.effects import Effect, FetchesUrl, RunsCommand, WritesPath
-from weebill.core.verdict import Verdict
+from weebill.core.verdict import Verdict, weigh
 from weebill.rules import files, grants, language
+from weebill.rules.any_command import is_sandboxed
 from weebill.rules.language import Rule
 from weebill.rules.matching import covers_call, covers_effect, host_of
 from weebill.rules.rule_set import RuleSet
@@ -65,6 +66,17 @@ async def _judge_command(
     if len(effect.command) <= 500 and not (may_list_folders or may_ask_git):
         return commands.judge(ctx, rule_set, effect.command, allowed)
     return await asyncio.to_thread(commands.judge, ctx, rule_set, effect.command, allowed)
+
+
+async def judge_search(rule_set: RuleSet, ctx: Context, effect: RunsCommand) -> Verdict | None:
+    """A search of a folder shows files that it does not name, unless the sandbox hides them."""
+    if is_sandboxed(ctx) or not re.search(r"grep\b|\brg\b", effect.command):
+        return None
+    if weigh(ctx.call_verdicts + ctx.effect_verdicts, ctx.agent.policy, False).decision != "allow":
+        return None
+    from weebill.rules import searches
+
+    return await asyncio.to_thread(searches.objection, ctx, rule_set, effect.command)
 
 
 def _judge_fetch(rule_set: RuleSet, ctx: Context, effect: FetchesUrl) -> Verdict:
