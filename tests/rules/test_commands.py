@@ -401,3 +401,11 @@ def test_any_text_parses_and_a_command_before_it_is_always_seen(pieces):
     except TooComplex:
         return
     assert script.uncertainty or script.parts[0].text == "touch marker"
+
+
+async def test_a_loop_of_links_does_not_hide_where_a_path_leads(make_host, workspace):
+    for name, target in {"loop": "loop", "far": "loop/../out", "notes": "notes.txt"}.items():
+        (workspace / name).symlink_to(target)
+    driver = await make_host(None, mode="accept-edits", permissions={"deny": ["Edit(notes.txt)"]})
+    asked = ["Edit(loop/../out/new)", "Read(loop/../out/secret)", "Read(loop/../far/secret)"]
+    assert await wrong(driver, dict.fromkeys(asked, "ask") | {"Edit(loop/../notes)": "deny"}) == {}

@@ -60,7 +60,7 @@ class ProtectedPaths:
         )
 
     def _look_up(self, root: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """The places that are protected whatever their name, and apart from them those that hold the root."""
+        """The places that are protected whatever their name. Those that hold the root come separately."""
         own = [_prefix(path) for path in own_paths(self._settings)]
         around_root = tuple(place for place in own if root != place and root.startswith(place))
         linked = [_prefix(os.path.realpath(root + name)) for name in NAMES if os.path.islink(root + name)]

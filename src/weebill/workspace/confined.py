@@ -48,8 +48,7 @@ class ConfinedFiles:
             resolved = files.resolve(path)
         except UnicodeError:
             raise ToolError("That path is not valid text.") from None
-        # At a loop of links, resolving stops early and leaves the rest as it was written.
-        if files.resolve(resolved) != resolved or not files.inside(resolved):
+        if not files.inside(resolved):
             raise ToolError(f"{visible(path)} is outside the workspace, {self.ctx.root}.")
         if any(map(os.path.islink, (resolved, *resolved.parents))):
             raise ToolError(f"{visible(path)} leads into a loop of links.")

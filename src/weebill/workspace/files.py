@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 StrPath = str | os.PathLike[str]
 MAX_KEPT = 20_000_000  # Bytes of a file's old content that a FileChange holds.
 SMALL = 256_000
+MAX_LINK_LOOPS = 40
 _writing = threading.Lock()  # Makes comparing and writing one step among the agents of this process.
 
 
@@ -104,9 +105,13 @@ class Files:
 
     def resolve(self, path: StrPath) -> Path:
         """The absolute path with its links followed."""
-        named = self.named(path)
-        real = os.path.realpath(named)
-        return named if real == str(named) else Path(real)  # Making a Path costs as much as resolving one.
+        found = self.named(path)
+        # At a loop of links, realpath stops following them, and `loop/../link` would come out as `link`.
+        for _ in range(MAX_LINK_LOOPS):
+            if (real := os.path.realpath(found)) == str(found):
+                return found
+            found = Path(real)
+        raise ToolError("That path leads into a loop of links.")
 
     def inside(self, path: StrPath) -> bool:
         """Whether the path, links resolved, is in the workspace or an added folder."""
