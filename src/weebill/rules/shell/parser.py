@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import re
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 from tree_sitter import Language, Node, Parser
 
 from weebill.rules.shell import heredocs
+from weebill.rules.shell.nodes import REDIRECTS, is_chain, pipes_after_heredoc, read_word, trailing_arguments
 from weebill.rules.shell.syntax import CommandPart, Redirect, Script, Word
 from weebill.rules.shell.wrappers import unwrap
 
@@ -21,7 +21,6 @@ MAX_DEPTH = 100  # Of the syntax tree. A chain of commands counts as one level.
 MAX_WRAP_DEPTH = 8
 MAX_PARTS = 1_000
 
-_REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _LOOPS = ("for_statement", "c_style_for_statement", "while_statement", "function_definition")
 _QUOTED = ("string", "translated_string", "heredoc_body", "expansion")
 _LONE_DASH = re.compile(rb"(?<= )-(?= +\d*[<>])")  # tree-sitter drops it before some redirects.
@@ -62,11 +61,6 @@ def parse(command: str) -> Script:
     script = Script()
     _ScriptBuilder(script, command).read(_Scope(runs_first=True))
     return script
-
-
-def _is_chain(node: Node) -> bool:
-    """Commands joined by `&&` or `||`. The parser puts the last one's redirect around them all."""
-    return node.type == "list" or (node.type == "redirected_statement" and node.children[0].type == "list")
 
 
 class _ScriptBuilder:
@@ -117,6 +111,9 @@ class _ScriptBuilder:
     def text(self, node: Node) -> str:
         return self.code[node.start_byte : node.end_byte].decode(errors="replace")
 
+    def word(self, node: Node) -> Word:
+        return read_word(node, self.text)
+
     def check_gap(self, skipped: bytes) -> None:
         """The parser takes a few things for space that Bash takes for part of a word."""
         if not skipped or re.fullmatch(rb"[ \t\n]+", skipped.replace(b"\\\n", b"")):
@@ -152,9 +149,7 @@ class _ScriptBuilder:
             if assignment := self.certain_assignment(child, node):
                 scope = self.with_values(scope, assignment, "name")
             if len(self.script.parts) > count:
-                piped = kind == "pipeline" or (
-                    kind == "redirected_statement" and self.pipes_after_heredoc(node)
-                )
+                piped = kind == "pipeline" or (kind == "redirected_statement" and pipes_after_heredoc(node))
                 scope = replace(
                     scope,
                     runs_first=False,
@@ -163,10 +158,10 @@ class _ScriptBuilder:
 
     def certain_assignment(self, node: Node, parent: Node) -> Node | None:
         """The assignment that starts this statement, if what follows in the parent is sure to see it."""
-        in_order = parent.type == "program" or (_is_chain(parent) and node.start_byte == parent.start_byte)
+        in_order = parent.type == "program" or (is_chain(parent) and node.start_byte == parent.start_byte)
         if not in_order or (node.next_sibling and node.next_sibling.type == "&"):
             return None
-        while _is_chain(node):
+        while is_chain(node):
             node = node.children[0]
         plain = node.type == "variable_assignment" and re.match(r"\w+=[^(*?[~]*$", self.text(node))
         return node if plain else None
@@ -182,10 +177,6 @@ class _ScriptBuilder:
             words = []  # It is a `select`, or the parser split one word.
         return replace(scope, values={**scope.values, name: words})
 
-    def pipes_after_heredoc(self, node: Node) -> bool:
-        """The parser hangs what follows `<<END |` on the here-document."""
-        return any(inner.type == "pipeline" for child in node.children[1:] for inner in child.children)
-
     def inspect(self, node: Node, scope: _Scope) -> bool:
         """Note what a node other than a command does. False if its children are dealt with."""
         kind = node.type
@@ -195,10 +186,10 @@ class _ScriptBuilder:
             last = node.child_by_field_name("body")
             while last and last.type in ("list", "pipeline", "negated_command"):
                 last = last.children[-1]
-            redirects = [child for child in node.children if child.type in _REDIRECTS]
+            redirects = [child for child in node.children if child.type in REDIRECTS]
             if last and last.type == "command":
                 self.trailing_redirects[last.id] = redirects
-            elif any(map(self.trailing_arguments, redirects)):
+            elif any(map(trailing_arguments, redirects)):
                 self.mark_uncertain("it could not be parsed")
         elif kind == "file_redirect" and (heredoc := self.heredoc(node)):
             if heredoc.expands:
@@ -295,32 +286,19 @@ class _ScriptBuilder:
                 Redirect(target, ">" in operator, len(self.script.parts), scope.values)
             )
 
-    def trailing_arguments(self, redirect: Node) -> list[Node]:
-        """Arguments written after a redirect, which the parser takes for more of its targets."""
-        if redirect.type == "file_redirect":
-            closes = any(child.type in (">&-", "<&-") for child in redirect.children)
-            return redirect.children_by_field_name("destination")[0 if closes else 1 :]
-        inner = [
-            word
-            for child in redirect.children
-            if child.type in _REDIRECTS
-            for word in self.trailing_arguments(child)
-        ]
-        return redirect.children_by_field_name("argument") + inner
-
     def add_command(self, node: Node, scope: _Scope) -> CommandPart:
         part = CommandPart([])
         nodes = []
         redirects = self.trailing_redirects.get(node.id, [])
         for child in self.operands(node) if node.type == "test_command" else node.children:
-            if child.type in _REDIRECTS:
+            if child.type in REDIRECTS:
                 redirects = [*redirects, child]
             elif child.type == "variable_assignment" and node.type == "command":
                 part.variables.append(self.text(child))
             elif child.type != "comment":
                 nodes.append(child.children[0] if child.type == "command_name" and child.children else child)
         for redirect in redirects:
-            nodes += self.trailing_arguments(redirect)
+            nodes += trailing_arguments(redirect)
             if redirect.type == "herestring_redirect":
                 part.stdin = self.word(redirect.children[-1]).text
             if heredoc := self.heredoc(redirect):
@@ -377,34 +355,3 @@ class _ScriptBuilder:
                 self.read_nested(inner, scope)
             elif inner.words:
                 self.add_part(inner, replace(scope, wrap_depth=scope.wrap_depth + 1))
-
-    def word(self, node: Node) -> Word:
-        raw = self.text(node)
-        text = pattern = unquoted = ""
-        dynamic = False
-        for piece in node.children if node.type == "concatenation" else [node]:
-            written = self.text(piece)
-            if piece.type == "raw_string":
-                value = written[1:-1]
-            elif piece.type == "string":
-                value = re.sub(r'\\([$`"\\])|\\\n', r"\1", written[1:-1])
-                inner = (self.text(c).strip() for c in piece.named_children if c.type != "string_content")
-                dynamic |= any(expansion != "$?" for expansion in inner)
-            elif piece.type == "ansi_c_string":
-                value = written[2:-1]
-                dynamic |= "\\" in written
-            elif piece.children:
-                value = written
-                dynamic |= written != "$?"
-            else:
-                for escaped, run in re.findall(r"\\(.?)|([^\\]+)", written, re.DOTALL):
-                    text += escaped + run
-                    pattern += glob.escape(escaped) + run
-                    unquoted += run
-                continue
-            text += value
-            pattern += glob.escape(value)
-        braces = "{" in unquoted and ("," in unquoted or ".." in unquoted)
-        dynamic |= braces or bool(re.match(r"~[^/]", raw) or re.search(r"\s|\$.|`", unquoted))
-        matches = "*" in unquoted or "?" in unquoted or ("[" in unquoted and "]" in unquoted)
-        return Word(raw, text, dynamic, pattern if matches else "")
