@@ -106,7 +106,9 @@ def setup(host: Host) -> None:
 
     async def judge_effect(ctx: Context, effect: Effect) -> Verdict | None:
         if isinstance(effect, RunsCommand) and applies_to(ctx.agent):
-            return await sandbox().judge(ctx, effect)
+            from weebill.features.safety.sandbox.verdict import judge
+
+            return await judge(sandbox(), ctx, effect)
         undecided = not any(verdict.decision for verdict in ctx.call_verdicts + ctx.effect_verdicts)
         will_ask = undecided and host.bus.attended and not ctx.agent.policy.auto_approve
         if will_ask and isinstance(effect, RunsCommand | WritesPath):

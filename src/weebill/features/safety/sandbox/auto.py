@@ -5,15 +5,15 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from weebill.core.effects import RunsCommand
 from weebill.core.verdict import Verdict
-from weebill.features.safety.sandbox import exclusions, git_config, git_reach, git_writers, way_out
-from weebill.features.safety.sandbox.backend import Backend, Confinement, find_program, within
+from weebill.features.safety.sandbox import exclusions, git_config, git_obstacles, git_writers, notes, way_out
+from weebill.features.safety.sandbox.backend import Backend, Confinement
 from weebill.features.safety.sandbox.caches import Caches
 from weebill.features.safety.sandbox.config import SandboxConfig
 from weebill.features.safety.sandbox.credentials import Credentials
 from weebill.features.safety.sandbox.hard_links import HardLinks
 from weebill.features.safety.sandbox.paths import SandboxPaths
+from weebill.features.safety.sandbox.places import find_trusted_program, within
 from weebill.features.safety.sandbox.temp import TMP
 from weebill.host import Host
 from weebill.workspace.context import Context
@@ -30,9 +30,9 @@ class AutoMode:
         self.credentials = credentials
         self.blocked: list[str] = []  # For the line at the end of the turn, as `outside` is.
         self.outside: list[str] = []
-        self.notes: list[str] = []  # For the model, with its next result.
+        self.hints: list[str] = []  # For the model, with its next result.
         self.hard_links = HardLinks(host)
-        self._git = find_program("git", host.settings.env, host.paths.workspace)
+        self._git = find_trusted_program("git", host.settings.env, host.paths.workspace)
         self._guard = git_config.ConfigGuard(self._git, backend.folder, self._config_refused)
 
     @cached_property
@@ -51,12 +51,10 @@ class AutoMode:
 
     def judge_way_out(self, ctx: Context, command: str, rerun: bool) -> Verdict | None:
         """The verdict on a command that would run outside the sandbox, or None if it stays inside."""
-        # A call's commands all run in one place.
-        commands = [effect.command for effect in ctx.effects if isinstance(effect, RunsCommand)]
-        excluded = all(exclusions.covers(self.config.excluded, one) for one in commands)
+        excluded = exclusions.covers(self.config.excluded, ctx)
         why = "excluded_commands covers it." if excluded else ""
         if self.config.allow_unsandboxed:
-            why = why or next(filter(None, map(way_out.need, commands)), "")
+            why = why or next(filter(None, map(way_out.need, exclusions.commands_of(ctx))), "")
         if not (why or (rerun and self.config.allow_unsandboxed)):
             return None
         if self._guard.remotes_changed and "push" in command:
@@ -71,17 +69,18 @@ class AutoMode:
             verdict.grants = []  # The rule would not spare the next question.
         return verdict
 
-    async def judge_git_reach(self, ctx: Context, command: str) -> Verdict | None:
+    async def judge_git_obstacles(self, ctx: Context, command: str) -> Verdict | None:
         """For a command that stays inside."""
         if "git" not in command:
             return None
-        if not (file := await asyncio.to_thread(git_reach.obstacle, SandboxPaths(ctx, self.config), command)):
+        if not (
+            file := await asyncio.to_thread(git_obstacles.obstacle, SandboxPaths(ctx, self.config), command)
+        ):
             return None
-        next_step = "ask with unsandboxed=true" if self.config.allow_unsandboxed else "tell the user"
         return Verdict(
             "deny",
             f"in the sandbox git would stop halfway, since it must change {file}. "
-            f"Leave that out, as `git stash push -- PATHS` can, or {next_step}.",
+            f"Leave that out, as `git stash push -- PATHS` can, or {notes.next_step(self.config)}.",
         )
 
     def let_out(self, launch: Launch) -> None:
@@ -90,18 +89,18 @@ class AutoMode:
         self.backend.temp.take_out(launch)
         guard = self._guard
         guard.check()
-        guard.trusted += 1
+        guard.running_outside += 1
         if "push" in launch.command:
             guard.remotes_changed = False
 
         def ended() -> None:
             guard.check()
-            guard.trusted -= 1
+            guard.running_outside -= 1
             self.hard_links.search_again()
 
         launch.cleanups.append(ended)
 
-    def before_planning(self, paths: SandboxPaths) -> None:
+    def create_hooks_folders(self, paths: SandboxPaths) -> None:
         """Only what exists can be protected."""
         for repository in paths.repositories.values():
             with suppress(OSError):
@@ -135,7 +134,7 @@ class AutoMode:
         shown = self.host.context().files.shown(file)
         text = f"{shown} got {what} during a sandboxed command. Git could run a program by that"
         self.host.notice(f"{text}, so it was set aside as {file.name}.refused.", "warning")
-        self.notes.append(f"The sandbox took back a change to {shown}: {what}.")
+        self.hints.append(f"The sandbox took back a change to {shown}: {what}.")
         self.blocked.append("a change to git's config")
 
     def close(self) -> None:

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import shutil
-from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -61,16 +58,3 @@ class Backend(Protocol):
         """Change the launch in place. It is called in a thread."""
 
     async def close(self) -> None: ...
-
-
-def within(path: Path, folders: Iterable[Path]) -> bool:
-    """As `is_relative_to` any of them, which is too slow for how often each command asks."""
-    text = f"{path}{os.sep}"
-    return any(text.startswith(str(folder).rstrip(os.sep) + os.sep) for folder in folders)
-
-
-def find_program(name: str, env: Mapping[str, str], workspace: Path) -> str:
-    """Never from the workspace, where a repository or a sandboxed command could have put its own."""
-    folders = (Path(os.path.realpath(folder)) for folder in os.get_exec_path(env))
-    safe = [str(f) for f in folders if f == Path("/usr/bin") or not f.is_relative_to(workspace)]
-    return shutil.which(name, path=os.pathsep.join(safe)) or ""

@@ -9,23 +9,18 @@ from functools import partial
 from pathlib import Path
 
 from weebill.config.settings import Settings
-from weebill.features.safety.sandbox.backend import (
-    PROBE_SECONDS,
-    Confinement,
-    SandboxUnavailable,
-    find_program,
-    within,
-)
+from weebill.features.safety.sandbox.backend import PROBE_SECONDS, Confinement, SandboxUnavailable
+from weebill.features.safety.sandbox.places import find_trusted_program, resolved, within
 from weebill.features.safety.sandbox.run_folder import ISOLATED, SHARED, RunFolder
 from weebill.features.safety.sandbox.spare import Spares
-from weebill.features.safety.sandbox.temp import SharedTemp
+from weebill.features.safety.sandbox.temp import TMP, SharedTemp
 from weebill.system.process import run_program
 from weebill.workspace.launch import Launch
 
 _CAP_SYS_ADMIN = 1 << 21
-_TMP, _RUN = Path("/tmp"), Path("/run")
+_RUN = Path("/run")
 _CLOSED = "closed"  # An empty folder beside the temporary ones, which covers each hidden folder.
-_REPLACED = (_TMP, _RUN, Path("/dev"), Path("/proc"))
+_REPLACED = (TMP, _RUN, Path("/dev"), Path("/proc"))
 # Root keeps its capabilities unless they are dropped, and could mount everything writable again.
 _ISOLATION = ["--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
 # All that a command started ends with process 1. When it is stopped, the pause lets them clean up first.
@@ -48,7 +43,7 @@ class Bubblewrap:
     def __init__(self, settings: Settings) -> None:
         self._workspace = settings.paths.workspace
         self._env = settings.child_env()
-        self._program = find_program("bwrap", self._env, self._workspace)
+        self._program = find_trusted_program("bwrap", self._env, self._workspace)
         # A process that can mount needs no user namespace, and in one a container refuses a new /proc.
         self._user_namespace = [] if _can_mount() else ["--unshare-user"]
         self._run_folder: RunFolder | None = None
@@ -85,7 +80,7 @@ class Bubblewrap:
 
     async def _make_network(self) -> None:
         """A namespace with only a loopback. It lasts as long as we hold it open, so it needs no process."""
-        if not (nsenter := find_program("nsenter", self._env, self._workspace)):
+        if not (nsenter := find_trusted_program("nsenter", self._env, self._workspace)):
             return
         argv = [self._program, *self._user_namespace, "--unshare-net", "--ro-bind", "/", "/", "--"]
         kinds = ["user", "net"] if self._user_namespace else ["net"]
@@ -138,12 +133,12 @@ class Bubblewrap:
         needed = [*confinement.keep_readable, *confinement.writable, *programs]
         restored = _paths_to_restore(needed)
         if not confinement.isolated:
-            self.temp.mounted.update(path.name for path in restored if path.parent == _TMP)
+            self.temp.mounted.update(path.name for path in restored if path.parent == TMP)
         layout = [*_mounts(confinement, temp, needed, restored), "--chdir", str(launch.cwd)]
         wrapper = [*argv, *layout, *_FIRST_PROCESS]
         launch.argv = [*wrapper, *launch.argv]
         launch.take_spare = partial(self._spares.take, wrapper, sorted(set(filter(os.path.isabs, layout))))
-        launch.env["TMPDIR"] = str(_TMP)
+        launch.env["TMPDIR"] = str(TMP)
 
     async def close(self) -> None:
         await self._spares.close()
@@ -173,7 +168,7 @@ def _mounts(confinement: Confinement, temp: Path, needed: list[Path], restored: 
 
     system_mounts = ["--dev", "/dev", "--proc", "/proc", "--tmpfs", str(_RUN)]
     argv = ["--ro-bind", "/", "/", *system_mounts]
-    argv += ["--bind", str(temp), str(_TMP), *bind("--ro-bind", restored)]
+    argv += ["--bind", str(temp), str(TMP), *bind("--ro-bind", restored)]
     for place, own in confinement.caches.items():
         argv += ["--bind", str(own), str(place)]
     covered = {path for path in needed if within(path, confinement.caches) and path not in confinement.caches}
@@ -203,9 +198,9 @@ def _mounts(confinement: Confinement, temp: Path, needed: list[Path], restored: 
 def _paths_to_restore(needed: list[Path]) -> list[Path]:
     """What to bring back from the machine's /tmp and /run. From /tmp it is the whole folder at the top."""
     restored = set()
-    for path in (*needed, Path(os.path.realpath("/etc/resolv.conf"))):
-        if str(path).startswith(f"{_TMP}/"):
-            restored.add(_TMP / path.parts[2])
+    for path in (*needed, resolved("/etc/resolv.conf")):
+        if str(path).startswith(f"{TMP}/"):
+            restored.add(TMP / path.parts[2])
         elif str(path).startswith(f"{_RUN}/"):
             restored.add(path)
     return sorted(path for path in restored if os.path.exists(path) and not within(path.parent, restored))
@@ -214,7 +209,7 @@ def _paths_to_restore(needed: list[Path]) -> list[Path]:
 def _sockets() -> set[Path]:
     """The machine's listening sockets. A read-only mount does not stop a connection to one."""
     names = set(re.findall(rb"(?m)^\w+:(?: +\w+){6} (/.*)$", Path("/proc/net/unix").read_bytes()))
-    return {Path(os.path.realpath(os.fsdecode(name))) for name in names if _is_socket(name)}
+    return {resolved(os.fsdecode(name)) for name in names if _is_socket(name)}
 
 
 def _is_socket(name: bytes) -> bool:

@@ -14,7 +14,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from weebill.config.project import project_root
-from weebill.features.safety.sandbox.backend import Confinement, within
+from weebill.features.safety.sandbox.backend import Confinement
+from weebill.features.safety.sandbox.places import resolved, within
 from weebill.system.paths import Paths, folder_key
 from weebill.system.storage import remove_tree
 from weebill.workspace.launch import Launch
@@ -66,9 +67,9 @@ class Caches:
     """One project's caches. Its subfolders share them."""
 
     def __init__(self, paths: Paths) -> None:
-        self._home = Path(os.path.realpath(paths.home))
+        self._home = resolved(paths.home)
         project = project_root(paths.workspace, paths.home)
-        self.folder = Path(os.path.realpath(paths.private(FOLDER, folder_key(project))))
+        self.folder = resolved(paths.private(FOLDER, folder_key(project)))
         self.folder.touch()
 
     def provide(self, launch: Launch, confinement: Confinement, can_mount: bool) -> None:
@@ -107,7 +108,7 @@ class Caches:
         if not os.path.isdir(place) and (cache.made_for is None or not re.search(cache.made_for, command)):
             return False
         for part in cache.parts:
-            target = Path(os.path.realpath(os.path.join(place, part)))
+            target = resolved(os.path.join(place, part))
             if within(target, [*confinement.writable, *confinement.caches]):
                 continue
             if self._home.is_relative_to(target):

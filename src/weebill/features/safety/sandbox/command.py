@@ -117,7 +117,8 @@ async def _status(sandbox: Sandbox) -> Reply:
         rows += [["Cannot start", problem.cause], ["Fix", problem.fix]]
     elif backend := sandbox.backend:
         loopback = "that commands share" if backend.shares_loopback else "for each command"
-        network = [["Network", "this machine's" if config.network else f"only a private loopback {loopback}"]]
+        reach = "this machine's" if config.machine_network else f"only a private loopback {loopback}"
+        network = [["Network", reach]]
         if config.proxied and backend.shares_loopback:
             from weebill.features.safety.sandbox.network import status
 

@@ -80,7 +80,7 @@ class SandboxConfig:
         self.enabled_by = next((layer.source for layer in theirs), "")  # If that is another tool's file.
         self.allow_env = settings.allow_env
         self.allow_read = [path.strip() for path in files.allow_read if path.strip()]
-        self.network = not settings.unshare_net
+        self.machine_network = not settings.unshare_net  # Commands get this machine's own network.
         self.hosts = NetworkRules(host.settings)
         self.excluded = settings.excluded_commands
         self.allow_write = [path.strip() for path in files.allow_write if path.strip()]
@@ -106,7 +106,7 @@ class SandboxConfig:
     @property
     def proxied(self) -> bool:
         """Whether commands reach allowed hosts through the proxy. Otherwise they have all or nothing."""
-        return (self.auto or (self.enabled and self.hosts.proxy)) and not self.network
+        return (self.auto or (self.enabled and self.hosts.proxy)) and not self.machine_network
 
 
 def _as_rules(tool: str, key: str, paths: list[str]) -> dict[str, str]:

@@ -2,19 +2,17 @@
 
 import os
 import re
-import stat
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from pathlib import Path
 
 from weebill.config.dialects.claude.places import moved_home
 from weebill.config.settings import Settings
-from weebill.features.safety.sandbox.backend import Confinement, within
-from weebill.formats.secrets import SECRET_NAME, SECRET_VALUE, SWITCHES
+from weebill.features.safety.sandbox.backend import Confinement
+from weebill.features.safety.sandbox.places import resolved, within
+from weebill.features.safety.sandbox.redaction import redacted_file, redacted_variable
 
 ALLOW_READ, ALLOW_ENV = "sandbox.filesystem.allow_read", "sandbox.allow_env"
-MAX_SETTINGS_BYTES = 1_000_000  # A larger file of settings is hidden whole.
 
 _IN_HOME = """
     .ssh .gnupg .netrc _netrc .git-credentials .password-store .pki .pgpass .my.cnf .vault-token
@@ -58,18 +56,13 @@ _SETTINGS_IN_CONFIG = {
     "pnpm/rc": "",
 }
 
-_LOGIN_IN_URL = re.compile(r"""(?<=://)[^\s/@:"']*:[^\s/"']*@|(?:(?<=https://)|(?<=http://))[^\s/"']+@""")
-_KEY = re.compile(r"""(?<![\w.-])([\w.-]+)["']?[ \t]*(?:=[ \t]*|:[ \t]+)""")
-_VALUE = re.compile(r"""'[^'\n]*'|"[^"\n]*"|[^\r\n;]*""")
-_XML_SECRET = re.compile(r"<(password|passphrase)>[^<]+</\1>")
-
 
 class Credentials:
     """Which of the user's credentials are closed, after what the settings have opened."""
 
     def __init__(self, settings: Settings, allow_read: list[str], allow_env: list[str]) -> None:
         paths, env = settings.paths, settings.env
-        self._opened = [_real(paths.expand(path)) for path in allow_read]
+        self._opened = [resolved(paths.expand(path)) for path in allow_read]
         places = [paths.home / name for name in _IN_HOME]
         places += [paths.config_home / name for name in _IN_CONFIG]
         places += [paths.home / "Library/Application Support" / name for name in _IN_APPLICATION_SUPPORT]
@@ -80,7 +73,7 @@ class Credentials:
         if claude_home := moved_home(paths, env):
             places += [claude_home / ".credentials.json", claude_home / ".claude.json"]
         # Closing a folder that holds the workspace would close everything.
-        places = [place for place in map(_real, places) if not paths.workspace.is_relative_to(place)]
+        places = [place for place in map(resolved, places) if not paths.workspace.is_relative_to(place)]
         self._places = [str(path) for place in dict.fromkeys(places) for path in self._closed(place)]
         self._prefixes = tuple(place + os.sep for place in self._places)
 
@@ -88,7 +81,7 @@ class Credentials:
         files |= {paths.config_home / name: variable for name, variable in _SETTINGS_IN_CONFIG.items()}
         for variable in set(filter(None, files.values())):
             files |= dict.fromkeys(_named_by(env, [variable, variable.upper()]), variable)
-        real = {_real(file): variable for file, variable in files.items()}
+        real = {resolved(file): variable for file, variable in files.items()}
         self._settings = {str(file): name for file, name in real.items() if not within(file, self._opened)}
 
         self._allow_env = [pattern.strip() for pattern in allow_env]
@@ -108,7 +101,7 @@ class Credentials:
     def covers(self, path: Path) -> bool:
         text = str(path)
         return (text + os.sep).startswith(self._prefixes) or (
-            text in self._settings and _redacted(text) is not None
+            text in self._settings and redacted_file(text) is not None
         )
 
     def hide_files(
@@ -117,7 +110,7 @@ class Credentials:
         """Settings with a password in them are replaced by a copy without it, which is put in `copies`."""
         confinement.hidden += [Path(place) for place in self._places if os.access(place, os.F_OK)]
         for number, (file, variable) in enumerate(self._settings.items()):
-            if (text := _redacted(file)) is None:
+            if (text := redacted_file(file)) is None:
                 continue
             copy = copies / f"{number}-{os.path.basename(file)}"
             if not copy.exists() or copy.read_bytes() != text:
@@ -132,7 +125,7 @@ class Credentials:
 
     def hide_variables(self, env: dict[str, str]) -> None:
         for name, value in list(env.items()):
-            cleaned = _without_secret(name, value)
+            cleaned = redacted_variable(name, value)
             if cleaned == value or any(fnmatchcase(name, pattern) for pattern in self._allow_env):
                 continue
             self._withheld.add(name)
@@ -143,52 +136,13 @@ class Credentials:
 
     def names(self) -> list[str]:
         """The files and variables that are closed now."""
-        files = [*filter(os.path.exists, self._places), *filter(_redacted, self._settings)]
+        files = [*filter(os.path.exists, self._places), *filter(redacted_file, self._settings)]
         return [*files, *(f"${name}" for name in sorted(self._withheld))]
 
     def variables_in(self, text: str) -> list[str]:
         return sorted(self._withheld.intersection(re.findall(r"\w+", text)))
 
 
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
-
-
 def _named_by(env: Mapping[str, str], variables: list[str]) -> list[Path]:
     named = (path for variable in variables for path in env.get(variable, "").split(os.pathsep))
     return [Path(path) for path in named if os.path.isabs(path) and path != os.devnull]
-
-
-@lru_cache(maxsize=1024)
-def _without_secret(name: str, value: str) -> str | None:
-    if value.lower() not in SWITCHES and (SECRET_NAME.search(name) or SECRET_VALUE.match(value)):
-        return None
-    if name.startswith("GIT_CONFIG_VALUE_") and value.lower().startswith("authorization"):
-        return ""  # Git fails if one of its numbered variables is missing.
-    return _LOGIN_IN_URL.sub("", value)
-
-
-def _redacted(file: str) -> bytes | None:
-    """The file without its secrets, or None if it has none."""
-    try:
-        found = os.stat(file)
-        if not stat.S_ISREG(found.st_mode):
-            return None
-        return b"" if found.st_size > MAX_SETTINGS_BYTES else _redact(Path(file).read_bytes())
-    except OSError:
-        return None
-
-
-@lru_cache(maxsize=64)
-def _redact(data: bytes) -> bytes | None:
-    text = _XML_SECRET.sub(r"<\1></\1>", _LOGIN_IN_URL.sub("", os.fsdecode(data)))
-    pieces, copied = [], 0
-    for key in _KEY.finditer(text):
-        if key.start() < copied or not SECRET_NAME.search(key[1]):
-            continue
-        value = _VALUE.match(text, key.end())
-        if value and value[0].strip().lower() not in SWITCHES:
-            pieces.append(f'{text[copied : key.end()]}""')
-            copied = value.end()
-    cleaned = os.fsencode(SECRET_VALUE.sub("", "".join(pieces) + text[copied:]))
-    return None if cleaned == data else cleaned

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from weebill.config.layers import read_text
 from weebill.core.errors import ConfigError
+from weebill.features.safety.sandbox.places import resolved
 
 _CONTROL_FILES = ("config", "config.worktree", "hooks", "commondir", "gitdir")
 _HOOKS_PATH = r'^\s*hookspath\s*=\s*"?([^"\n]+)'
@@ -69,7 +70,7 @@ def _paths_in(file: Path, pattern: str, start: Path) -> list[Path]:
     """The paths that the pattern's group finds in the file, resolved from `start`."""
     try:
         found = re.findall(pattern, read_text(file), re.IGNORECASE | re.MULTILINE)
-        return [Path(os.path.realpath(start / path.strip())) for path in found]
+        return [resolved(start / path.strip()) for path in found]
     except (ConfigError, ValueError):
         return []
 

@@ -41,7 +41,7 @@ class ConfigGuard:
 
     def __init__(self, program: str, scratch: Path, report: Callable[[Path, str], None]) -> None:
         self.remotes_changed = False  # Since the user last approved a push.
-        self.trusted = 0  # Approved commands that now run outside, and may set anything.
+        self.running_outside = 0  # Such commands were approved, and may set anything.
         self._program, self._scratch, self._report = program, scratch, report
         self._accepted: dict[Path, bytes] = {}
         self._running: set[object] = set()
@@ -85,7 +85,7 @@ class ConfigGuard:
         for file, before in self._accepted.items():
             if (now := _plain_content(file)) == before:
                 continue
-            if self.trusted and now is not None:
+            if self.running_outside and now is not None:
                 self._accepted[file] = now
             elif os.path.isdir(file.parent):
                 self._accepted[file] = self._review(file, before, now)

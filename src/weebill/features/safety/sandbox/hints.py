@@ -1,12 +1,13 @@
 """What the model is told when a command's output looks as if the sandbox stopped something."""
 
-import os
 import re
 from pathlib import Path
 
-from weebill.features.safety.sandbox.backend import Confinement, within
+from weebill.features.safety.sandbox import notes
+from weebill.features.safety.sandbox.backend import Confinement
 from weebill.features.safety.sandbox.config import SandboxConfig
 from weebill.features.safety.sandbox.credentials import ALLOW_ENV, ALLOW_READ, Credentials
+from weebill.features.safety.sandbox.places import resolved, within
 from weebill.workspace.context import Context
 
 MAX_LINES = 20  # Of errors, that are searched for paths.
@@ -75,8 +76,9 @@ class Hints:
             limit = network_limits
         if not limit:
             return ""
-        next_step = "ask with unsandboxed=true" if self.config.allow_unsandboxed else "tell the user"
-        return f"The sandbox may be the cause: {limit}. If the task needs that, {next_step}."
+        return (
+            f"The sandbox may be the cause: {limit}. If the task needs that, {notes.next_step(self.config)}."
+        )
 
     def _git_config(self, output: str) -> str:
         if not (self.config.auto and _GIT_CONFIG.search(output)):
@@ -101,7 +103,7 @@ class Hints:
         """The limit on the first path in these errors that has one."""
         for line in errors:
             for quoted, bare in _PATH.findall(line[:2000]):
-                path = Path(os.path.realpath(self.cwd / (quoted or bare).replace("\0", "")))
+                path = resolved(self.cwd / (quoted or bare).replace("\0", ""))
                 if limit := self._limit_on(path, line.lower()):
                     return limit
         return ""

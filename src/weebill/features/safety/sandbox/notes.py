@@ -1,4 +1,4 @@
-"""What the model is told of the sandbox before it runs a command."""
+"""What the model is told of the sandbox in general."""
 
 from weebill.features.safety.sandbox.config import SandboxConfig
 
@@ -16,8 +16,13 @@ def describe(config: SandboxConfig) -> str:
         text += " `git push`, `gh` and `docker` ask to run outside, so give each a call of its own."
     if config.proxied:
         text += " It reaches the network through a proxy, and the user can open its servers on localhost."
-    elif not config.network:
+    elif not config.machine_network:
         text += " There is no network but a private loopback."
     if excluded := ", ".join(f"`{pattern}`" for pattern in config.excluded):
         text += f" These run outside, once approved, if nothing else is in the command: {excluded}."
     return text
+
+
+def next_step(config: SandboxConfig) -> str:
+    """What it can do about a command that the sandbox stops."""
+    return "ask with unsandboxed=true" if config.allow_unsandboxed else "tell the user"

@@ -8,9 +8,10 @@ from pathlib import Path
 from weebill.config.project import project_root
 from weebill.core.errors import ToolError
 from weebill.features.safety.sandbox import git
-from weebill.features.safety.sandbox.backend import Confinement, within
+from weebill.features.safety.sandbox.backend import Confinement
 from weebill.features.safety.sandbox.config import SandboxConfig
 from weebill.features.safety.sandbox.patterns import PatternExpander
+from weebill.features.safety.sandbox.places import resolved, within
 from weebill.rules import protected
 from weebill.rules.paths import path_patterns
 from weebill.workspace.context import Context
@@ -30,7 +31,7 @@ class SandboxPaths:
         # A root that has become a link since the start no longer is the folder that the user chose.
         self.roots = [Path(root) for root in self.policy.roots if os.path.realpath(root) == root]
         tops = (project_root(root, self.paths.home) for root in self.roots)
-        self.guarded: list[Path] = []  # What `protected` gave for the last confinement.
+        self.last_protected: list[Path] = []  # What `protected` gave for the last confinement.
         self.repositories = {top: found for top in tops if (found := git.repository(top))}
 
     def granted(self) -> list[Path]:
@@ -40,8 +41,8 @@ class SandboxPaths:
         patterns = path_patterns(self.ctx, self.policy.allow, ("edit",), restricting=False)
         named += [p.base for _, p in patterns if not p.rest and not os.path.islink(p.base)]
         # One that lies in another adds nothing, and a command could have swapped it for a link to anywhere.
-        every = {*self.roots, self.paths.workspace, *named, *map(_real, named)}
-        added = [_real(path) for path in named if every.isdisjoint(_ancestors(path))]
+        every = {*self.roots, self.paths.workspace, *named, *map(resolved, named)}
+        added = [resolved(path) for path in named if every.isdisjoint(_ancestors(path))]
         return [*self.roots, *added]
 
     def writable(self) -> list[Path]:
@@ -63,7 +64,7 @@ class SandboxPaths:
 
     def may_write(self, path: Path) -> bool:
         granted = self.granted()
-        return within(path, granted) and not within(path, map(_real, self.protected(granted)))
+        return within(path, granted) and not within(path, map(resolved, self.protected(granted)))
 
     def confinement(self, expander: PatternExpander, read_only: bool) -> Confinement:
         def denied(tool: str) -> list[Path]:
@@ -71,8 +72,8 @@ class SandboxPaths:
             return [path for _, pattern in patterns for path in expander.expand(pattern, self.roots)]
 
         writable = [] if read_only else self.writable()
-        self.guarded = self.protected(writable)
-        unwritable = _mountable([*self.guarded, *denied("edit")]) if writable else []
+        self.last_protected = self.protected(writable)
+        unwritable = _mountable([*self.last_protected, *denied("edit")]) if writable else []
         hidden = _mountable([*denied("read"), *self.settings.files_with_keys()])
         if len(unwritable) + len(hidden) > MAX_MOUNTS:
             raise ToolError(
@@ -85,21 +86,17 @@ class SandboxPaths:
             [path for path in unwritable if within(path, writable)],
             hidden,
             _existing([*needed, self.paths.config, self.paths.data, Path(sys.prefix)]),
-            network=self.config.network and not read_only,
+            network=self.config.machine_network and not read_only,
             isolated=read_only,
         )
 
 
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
-
-
 def _ancestors(path: Path) -> set[Path]:
-    return {*path.parents, *map(_real, path.parents)}
+    return {*path.parents, *map(resolved, path.parents)}
 
 
 def _existing(paths: Iterable[Path]) -> list[Path]:
-    return list(dict.fromkeys(_real(path) for path in dict.fromkeys(paths) if os.access(path, os.F_OK)))
+    return list(dict.fromkeys(resolved(path) for path in dict.fromkeys(paths) if os.access(path, os.F_OK)))
 
 
 def _mountable(paths: Iterable[Path]) -> list[Path]:

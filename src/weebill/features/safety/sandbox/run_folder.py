@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from weebill.features.safety.sandbox.places import resolved
 from weebill.system.storage import remove_tree, try_lock
 
 PREFIX = "weebill-sandbox-"
@@ -20,7 +21,7 @@ class RunFolder:
     """A new folder at `path`. Making one also removes those that this user's dead runs have left."""
 
     def __init__(self) -> None:
-        self.path = Path(os.path.realpath(tempfile.mkdtemp(prefix=PREFIX)))
+        self.path = resolved(tempfile.mkdtemp(prefix=PREFIX))
         # It gets its name once it is locked, or another run could take this one for dead.
         unlock = try_lock(draft := self.path / "starting")
         assert unlock

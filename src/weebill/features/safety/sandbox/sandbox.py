@@ -1,4 +1,4 @@
-"""Where each command runs, and what the user and the model are told of that."""
+"""One run's sandbox."""
 
 import asyncio
 import sys
@@ -12,7 +12,7 @@ from weebill.core.effects import Effect, RunsCommand
 from weebill.core.errors import ToolError
 from weebill.core.events import Option, Question
 from weebill.core.messages import ToolResult
-from weebill.core.verdict import Grant, Verdict
+from weebill.core.verdict import Grant
 from weebill.features.safety.sandbox import offer
 from weebill.features.safety.sandbox.auto import AutoMode
 from weebill.features.safety.sandbox.backend import Backend, Confinement, SandboxUnavailable
@@ -23,7 +23,6 @@ from weebill.features.safety.sandbox.paths import SandboxPaths
 from weebill.features.safety.sandbox.patterns import PatternExpander
 from weebill.features.safety.sandbox.watch import ProtectedFileWatch
 from weebill.host import Check, Host
-from weebill.tools import names
 from weebill.workspace.context import Context
 from weebill.workspace.launch import Launch
 
@@ -32,7 +31,7 @@ if TYPE_CHECKING:
 
 
 class Sandbox:
-    """Starts the back end on first use, judges commands at the gate, and confines them at their launch."""
+    """Starts the back end on first use, and confines commands at their launch."""
 
     def __init__(self, host: Host, config: SandboxConfig) -> None:
         self.host = host
@@ -134,56 +133,6 @@ class Sandbox:
     def note_question(self, question: Question) -> None:
         self._offered_auto |= offer.AUTO_SAVED in question.options
 
-    async def judge(self, ctx: Context, effect: RunsCommand) -> Verdict | None:
-        """For a command, while the sandbox is on or the agent is read-only."""
-        read_only = ctx.agent.policy.read_only
-        if problem := await self.problem():
-            ctx.sandbox = "outside"
-            if self.config.auto:
-                await self.warn_if_broken()
-            # For a read-only agent, the gate lets only known readers through.
-            if read_only or any(verdict.harmless for verdict in ctx.effect_verdicts):
-                return None
-            reason = f"It would run with no sandbox: {problem.cause}"
-            # Auto mode alone asks as accept-edits does.
-            if self.config.mode == "disabled" or not self.config.ask_outside:
-                return Verdict(None, reason)
-            return Verdict("ask", reason, insist=True)
-        auto = None if read_only else await self.auto()
-        rerun = ctx.tool.name == names.BASH and bool(ctx.arguments.get("unsandboxed"))
-        way_out = auto.judge_way_out(ctx, effect.command, rerun) if auto else None
-        if verdict := way_out or self._judge_unsandboxed(ctx, rerun):
-            ctx.sandbox = "outside"
-            return verdict
-        ctx.sandbox = "read-only" if read_only else "inside"
-        if auto and (verdict := await auto.judge_git_reach(ctx, effect.command)):
-            return verdict
-        reason = f"It runs in {'a read-only' if read_only else 'the'} sandbox."
-        if auto and self.config.mode != "auto-allow" and (gap := auto.gap_in_undo()):
-            return Verdict(None, f"{reason} {gap}")
-        if self.config.auto or self.config.mode == "auto-allow":
-            return Verdict("allow", reason, harmless=read_only)
-        return Verdict(None, reason, harmless=read_only, grants=await self.offer(ctx, effect))
-
-    def _judge_unsandboxed(self, ctx: Context, rerun: bool) -> Verdict | None:
-        """The verdict on a command that would run outside the sandbox, or None if it stays inside."""
-        read_only = ctx.agent.policy.read_only
-        if self.config.excluded and not read_only:
-            from weebill.features.safety.sandbox import exclusions
-
-            # A call's commands all run in one place, so one that is excluded must not take others along.
-            commands = [effect.command for effect in ctx.effects if isinstance(effect, RunsCommand)]
-            if all(exclusions.covers(self.config.excluded, command) for command in commands):
-                reason = "It runs outside the sandbox, since excluded_commands covers it."
-                return Verdict("ask" if self.config.ask_outside else None, reason)
-        if not rerun:
-            return None
-        if read_only:
-            return Verdict("deny", "a read-only agent cannot leave the sandbox.")
-        if not self.config.allow_unsandboxed:
-            return Verdict("deny", "commands cannot leave the sandbox, since allow_unsandboxed is off.")
-        return Verdict("ask", "The model asks to run this outside the sandbox.", insist=True)
-
     def closed_credential(self, path: Path) -> str | None:
         if self.known_broken or not self.credentials.covers(path):
             return None
@@ -217,10 +166,10 @@ class Sandbox:
         def plan() -> tuple[SandboxPaths, Confinement]:
             paths = SandboxPaths(ctx, self.config)
             if auto and not read_only:
-                auto.before_planning(paths)
+                auto.create_hooks_folders(paths)
             confinement = paths.confinement(self.expander, read_only)
             refused = ("commondir", "config.worktree") if auto else ("commondir",)
-            launch.cleanups.append(ProtectedFileWatch(self.host, paths.guarded, refused).report)
+            launch.cleanups.append(ProtectedFileWatch(self.host, paths.last_protected, refused).report)
             if auto:
                 auto.adjust(ctx, launch, confinement)
             return paths, confinement
@@ -248,13 +197,13 @@ class Sandbox:
             if auto and hints.blocked:
                 auto.blocked.append(hints.blocked)
         if auto:
-            lines += auto.notes
-            auto.notes.clear()
+            lines += auto.hints
+            auto.hints.clear()
         text = " ".join(filter(None, lines))
         return f"\n({text})" if text else ""
 
     def _network_limits(self) -> str:
-        if self.config.network:
+        if self.config.machine_network:
             return ""
         if self.config.proxied and self.network:
             return self.network.LIMITS

@@ -8,12 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from weebill.config.settings import Settings
-from weebill.features.safety.sandbox.backend import (
-    PROBE_SECONDS,
-    Confinement,
-    SandboxUnavailable,
-    within,
-)
+from weebill.features.safety.sandbox.backend import PROBE_SECONDS, Confinement, SandboxUnavailable
+from weebill.features.safety.sandbox.places import resolved, within
 from weebill.features.safety.sandbox.run_folder import ISOLATED, SHARED, RunFolder
 from weebill.features.safety.sandbox.temp import TMP, SharedTemp
 from weebill.system.process import run_program
@@ -84,7 +80,7 @@ class Seatbelt:
             self._run_folder = RunFolder()
             self.folder = self._run_folder.path
             # There are no mounts, so commands get the real /tmp, less what is in it already.
-            self.temp = SharedTemp(Path(os.path.realpath(TMP)), frozenset(os.listdir(TMP)))
+            self.temp = SharedTemp(resolved(TMP), frozenset(os.listdir(TMP)))
             failure = await self._check()
         except OSError as error:
             failure = str(error)

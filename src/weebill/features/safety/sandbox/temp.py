@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from weebill.features.safety.sandbox.backend import Confinement
+from weebill.features.safety.sandbox.places import resolved
 from weebill.features.safety.sandbox.run_folder import PREFIX
 from weebill.workspace.launch import Launch
 
@@ -27,7 +28,7 @@ class SharedTemp:
         self.folder = folder
         self.foreign = foreign
         self.mounted: set[str] = set()  # Names where the machine's entry shows through.
-        self._is_private = folder != Path(os.path.realpath(TMP))
+        self._is_private = folder != resolved(TMP)
 
     def locate(self, path: Path) -> Path:
         """Where the file is that a sandboxed command knows by this absolute path."""

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from weebill.config.project import project_root
 from weebill.core.verdict import Verdict
-from weebill.features.safety.sandbox.backend import within
 from weebill.features.safety.sandbox.credentials import Credentials
+from weebill.features.safety.sandbox.places import resolved, within
 from weebill.rules import files, grants, language
 from weebill.rules.reading import Reading
 from weebill.rules.rule_set import RuleSet
@@ -126,7 +126,7 @@ class WayOut:
             if part.program in ("git", "gh") and not self._in_protected_repository(part, where):
                 return f"{part.program} would obey a config that the sandbox does not protect."
             program = shutil.which(part.program, path=search_path) if _need(part) else None
-            if program and within(Path(os.path.realpath(program)), self.writable):
+            if program and within(resolved(program), self.writable):
                 return f"{program} is a file that sandboxed commands can change."
             for word in part.words[1:]:
                 named = re.sub(r"^[^/~]*[=@]", "", word.text).replace("$HOME", "~")[:1000]

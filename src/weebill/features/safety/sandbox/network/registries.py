@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 
 from weebill.config.layers import read_text
 from weebill.core.errors import ConfigError
-from weebill.features.safety.sandbox.backend import within
 from weebill.features.safety.sandbox.network.hosts import Destination, destination
+from weebill.features.safety.sandbox.places import resolved, within
 from weebill.system.paths import Paths
 from weebill.system.process import run_program
 
@@ -72,7 +72,7 @@ def _leads_into(value: str, folders: list[Path]) -> bool:
     if any(f"{folder}{os.sep}" in f"{value}{os.sep}" for folder in folders):
         return True
     paths = [part for part in value.split(os.pathsep) if os.path.isabs(part)]
-    return any(within(Path(os.path.realpath(path)), folders) for path in paths)
+    return any(within(resolved(path), folders) for path in paths)
 
 
 class _Managers:

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from weebill.features.safety.sandbox.backend import within
 from weebill.features.safety.sandbox.paths import SandboxPaths
+from weebill.features.safety.sandbox.places import within
 from weebill.rules.shell import git_content
 from weebill.rules.shell.folders import WorkingFolders, track
 from weebill.rules.shell.parser import TooComplex, parse
