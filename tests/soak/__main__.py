@@ -4,6 +4,7 @@ import json
 import random
 import resource
 import shutil
+import signal
 import sys
 import tempfile
 from collections import Counter
@@ -43,6 +44,8 @@ def play_round(number, arguments, totals):
 
 
 def run(arguments):
+    for number in (signal.SIGINT, signal.SIGHUP):  # Under `&` or nohup, the product would ignore them too.
+        signal.signal(number, signal.SIG_DFL)
     totals, by_area, broken = Counter(), Counter(), 0
     for count, number in enumerate(itertools.count(arguments.first), 1):
         record = play_round(number, arguments, totals)

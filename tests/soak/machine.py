@@ -43,7 +43,7 @@ def processes():
     for pid in set(map(int, filter(str.isdigit, os.listdir("/proc")))) - {1, os.getpid()}:
         with suppress(OSError):
             if words := Path(f"/proc/{pid}/cmdline").read_text(errors="replace"):
-                found[pid] = words.replace("\0", " ")
+                found[pid] = words.replace("\0", " ")[:300]
     return found
 
 
