@@ -145,6 +145,7 @@ def test_ollama_round_trip(server, llama):
 
 def sdk_types(api):
     """The types of a streamed event and of a whole reply."""
+    load(api if api in ("anthropic", "ollama") else "openai")
     if api == "anthropic":
         from anthropic.types import Message, RawMessageStreamEvent
 

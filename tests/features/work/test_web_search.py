@@ -9,6 +9,7 @@ import pytest
 
 from tests.harness import KEY
 from tests.modelserver import call
+from tests.modelserver.sdk_check import load
 from tests.tools.using import User
 
 URL, TITLE, EXCERPT = "https://docs.test/a", "The guide", "Use <b> & go."
@@ -74,8 +75,8 @@ def engine():
 
 
 def test_the_answers_here_have_the_form_that_the_sdks_expect():
-    from anthropic.types import Message
-    from openai.types.responses import ResponseOutputItem
+    Message = load("anthropic.types").Message
+    ResponseOutputItem = load("openai.types.responses").ResponseOutputItem
     from pydantic import TypeAdapter
 
     assert Message.model_validate(ANTHROPIC).content[2].citations[0].cited_text == EXCERPT
