@@ -9,7 +9,7 @@ from typing import Any
 
 from weebill.core.errors import WeebillError
 from weebill.frontends import stderr
-from weebill.frontends.headless import wire
+from weebill.frontends.headless import claude_json
 from weebill.system import stdin
 
 MAX_LINE = 50_000_000  # Bytes. A prompt may hold images.
@@ -75,7 +75,7 @@ class Channel:
 
     def _send(self, kind: str, **fields: Any) -> None:
         with suppress(BrokenPipeError):  # The program has gone, so its input ends too.
-            wire.write_line(self._out, {"type": kind, **fields})
+            claude_json.write_line(self._out, {"type": kind, **fields})
 
     def _receive(self, line: bytes) -> None:
         text = line.decode("utf-8-sig", errors="replace").strip()

@@ -10,14 +10,14 @@ from weebill.core.events import Result
 from weebill.core.messages import Block, Image
 from weebill.formats import images
 from weebill.frontends import headless
-from weebill.frontends.headless import wire
+from weebill.frontends.headless import claude_json
 from weebill.host import Host
 
 
 class _Prompt:
     def __init__(self, message: dict[str, Any]) -> None:
         self.message = message
-        self.uuid = str(message.get("uuid") or wire.new_uuid())
+        self.uuid = str(message.get("uuid") or claude_json.new_uuid())
         self.interrupted = False
         self.work: asyncio.Task[Result] | None = None
 

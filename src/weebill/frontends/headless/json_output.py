@@ -7,7 +7,7 @@ from typing import Any
 from weebill import __version__
 from weebill.core import events
 from weebill.core.messages import Message, Usage
-from weebill.frontends.headless import wire
+from weebill.frontends.headless import claude_json
 from weebill.frontends.headless.partial import PartialMessages
 from weebill.host import Host
 from weebill.rules import claude_modes
@@ -64,10 +64,10 @@ class JsonOutput:
             duration_ms=round((time.monotonic() - self._began) * 1000),
             duration_api_ms=round(result.model_seconds * 1000),
             num_turns=result.steps,
-            stop_reason=wire.stop_reason(result.stop_reason),
+            stop_reason=claude_json.stop_reason(result.stop_reason),
             total_cost_usd=None if None in costs.values() else sum(filter(None, costs.values()), 0.0),
             unpriced_models=[model for model, usage in self._spent.items() if usage.cost is None],
-            usage=wire.usage(sum(added.values(), Usage())),
+            usage=claude_json.usage(sum(added.values(), Usage())),
             modelUsage={model: _model_usage(usage, costs[model]) for model, usage in self._spent.items()},
             permission_denials=[
                 {"tool_name": call.name, "tool_use_id": call.id, "tool_input": call.arguments}
@@ -80,9 +80,9 @@ class JsonOutput:
         if self._stream and not self._init_written:
             self._write_init()
         record = {"type": kind, **fields, "session_id": self._host.agent.session.id}
-        record.setdefault("uuid", wire.new_uuid())
+        record.setdefault("uuid", claude_json.new_uuid())
         try:
-            wire.write_line(self._out, record)
+            claude_json.write_line(self._out, record)
         except BrokenPipeError:  # The reader has gone, so stop spending tokens.
             if not self._host.runner.interrupt():
                 raise
@@ -132,13 +132,16 @@ class JsonOutput:
 
     def _write_message(self, agent: str, message: Message) -> None:
         role = "assistant" if message.role == "assistant" else "user"
-        body: dict[str, Any] = {"role": role, "content": [wire.block_of(block) for block in message.content]}
+        body: dict[str, Any] = {
+            "role": role,
+            "content": [claude_json.block_of(block) for block in message.content],
+        }
         if role == "assistant":
             model = message.origin.partition(":")[2]
             reply = self._replies.pop(agent, None) or PartialMessages(model)
             body |= {"id": reply.id, "type": "message", "model": model}
-            body["stop_reason"] = wire.stop_reason(message.stop_reason)
-            body["usage"] = wire.usage(message.usage or Usage())
+            body["stop_reason"] = claude_json.stop_reason(message.stop_reason)
+            body["usage"] = claude_json.usage(message.usage or Usage())
             if self._partial:
                 self._write_partial(agent, reply.end(message))
         self.write(role, message=body, parent_tool_use_id=self._parent_calls.get(agent))

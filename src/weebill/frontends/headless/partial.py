@@ -6,7 +6,7 @@ from typing import Any
 from weebill.core.events import TextDelta, ThinkingDelta
 from weebill.core.messages import Message, Usage
 from weebill.core.session import encode
-from weebill.frontends.headless import wire
+from weebill.frontends.headless import claude_json
 
 StreamEvents = list[dict[str, Any]]
 
@@ -21,7 +21,7 @@ class PartialMessages:
         self._open = ""  # The type of the block that deltas are going to.
         self._streamed: set[str] = set()
         empty = {"id": self.id, "type": "message", "role": "assistant", "model": model, "content": []}
-        empty_usage = {"stop_reason": None, "usage": wire.usage(Usage())}
+        empty_usage = {"stop_reason": None, "usage": claude_json.usage(Usage())}
         self._unsent: StreamEvents = [{"type": "message_start", "message": empty | empty_usage}]
 
     def delta(self, event: TextDelta | ThinkingDelta) -> StreamEvents:
@@ -31,7 +31,7 @@ class PartialMessages:
         return self._take()
 
     def end(self, message: Message) -> StreamEvents:
-        for block in map(wire.block_of, message.content):
+        for block in map(claude_json.block_of, message.content):
             kind = block["type"]
             if kind == "tool_use":
                 self._start_block(block | {"input": {}})
@@ -39,8 +39,8 @@ class PartialMessages:
             elif kind in ("text", "thinking") and kind not in self._streamed:
                 self._add_text(kind, block[kind])
         self._stop_block()
-        delta = {"stop_reason": wire.stop_reason(message.stop_reason), "stop_sequence": None}
-        usage = wire.usage(message.usage or Usage())
+        delta = {"stop_reason": claude_json.stop_reason(message.stop_reason), "stop_sequence": None}
+        usage = claude_json.usage(message.usage or Usage())
         self._unsent += [{"type": "message_delta", "delta": delta, "usage": usage}, {"type": "message_stop"}]
         return self._take()
 
