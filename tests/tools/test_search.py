@@ -326,3 +326,13 @@ async def test_a_name_is_found_however_its_accents_are_stored(both, use, workspa
     use.agent.grant(deny=("Read(été/café.*)",))
     for name in ("été/café.txt", stored):
         assert (await use("Read", file_path=name)).status == "denied"
+
+
+async def test_older_files_are_found_behind_many_newer_ones_that_are_closed(use, workspace):
+    for number in range(2100):
+        (workspace / f"{number}.key").touch()
+    for name, time in (("b", 2), ("c", 1), ("a", 1)):
+        (workspace / name).touch()
+        os.utime(workspace / name, (time, time))
+    use.host.workspace.path_rules.add(lambda ctx, path, access: "Closed." if path.suffix else None)
+    assert (await use("Glob", pattern="*")).text == "b\na\nc"

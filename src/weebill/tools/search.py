@@ -1,10 +1,12 @@
 """Glob and Grep. Both first list every file that fits, and spend further work only on what will be shown."""
 
 import asyncio
+import heapq
 import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,6 +14,7 @@ from msgspec.structs import replace
 from weebill.core.errors import ToolError
 from weebill.core.messages import ToolResult
 from weebill.formats.printable import visible
+from weebill.system.file_status import statuses
 from weebill.tools.file_types import glob_for
 from weebill.tools.ripgrep import Query, TimedOut
 from weebill.tools.search_scope import MAX_COUNTED, SearchScope
@@ -45,19 +48,7 @@ async def glob(ctx: Context, pattern: str, path: str, with_ignored: bool = False
         raise ToolError(f"{path} is a file. `path` is the folder to look in.")
     query = Query("list", name=scope.name, with_ignored=with_ignored)
     listing, cut = await scope.ask(query)
-
-    def newest_first() -> list[bytes]:
-        prefix = os.fsencode(scope.base) + b"/"
-
-        def age(name: bytes) -> tuple[int, bytes]:
-            try:
-                return -os.stat(prefix + name).st_mtime_ns, name
-            except OSError:
-                return 0, name
-
-        return sorted(scope.matching(_listed(listing)), key=age)
-
-    names = scope.readable(await asyncio.to_thread(newest_first))
+    names = scope.readable(await asyncio.to_thread(_newest_first, scope, listing))
     if not names:
         return ToolResult(f"No files match.{await _ignored_matches(scope, query)}", summary="no files")
     total = _amount(len(names[:MAX_COUNTED]), "file", cut or len(names) > MAX_COUNTED)
@@ -65,6 +56,19 @@ async def glob(ctx: Context, pattern: str, path: str, with_ignored: bool = False
     if len(rows) < len(names) or cut:
         rows.append(f"(The newest {len(rows)} of {total}. Narrow the pattern or the path.)")
     return ToolResult("\n".join(rows), summary=total)
+
+
+def _newest_first(scope: SearchScope, listing: bytes) -> Iterator[bytes]:
+    """Files of the same age come by name. Only the newest are sorted, unless the caller goes on past them."""
+    names = scope.matching(_listed(listing))
+    times = [getattr(found, "st_mtime_ns", 0) for found in statuses(os.fsencode(scope.base), names)]
+    oldest = min(heapq.nlargest(2 * MAX_COUNTED, times), default=0)
+
+    def in_order(newest: bool) -> Iterator[bytes]:
+        part = [(-time, name) for time, name in zip(times, names, strict=True) if (time >= oldest) == newest]
+        yield from (name for _, name in sorted(part))
+
+    return chain(list(in_order(True)), in_order(False))
 
 
 async def grep(ctx: Context, pattern: str, path: str, glob: str, options: GrepOptions) -> ToolResult:
