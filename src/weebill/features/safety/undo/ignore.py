@@ -75,6 +75,12 @@ class Ignore:
             return path not in self._roots
         return self._is_bulky(path if is_folder else os.path.dirname(path)) and not self._is_tracked(path)
 
+    def is_plain(self, parent: bytes, folder: bytes) -> bool:
+        """For a folder that was neither ignored nor left out: whether that still holds. This is quicker."""
+        return not (
+            self._is_bulky(parent) or folder in self.crowded or self._scope(parent).ignores(folder, True)
+        )
+
     def is_data(self, file: bytes) -> bool:
         """Whether the file is ignored and not tracked."""
         return self.ignores(file, False) and not self._is_tracked(file)

@@ -10,22 +10,22 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 
+from msgspec import Struct
 from msgspec.msgpack import Decoder, encode
 from msgspec.structs import replace
 
 from weebill.core.errors import WeebillError
-from weebill.features.safety.undo import census, states
+from weebill.features.safety.undo import census, signatures, states
 from weebill.features.safety.undo.ignore import Ignore
 from weebill.features.safety.undo.states import LARGE_FILE, TEMPORARY, Change, State, is_below, is_dir
 from weebill.features.safety.undo.store import Store
 from weebill.formats.rebuildable import CACHES
+from weebill.system.file_status import Status, list_folder
 from weebill.system.open_files import seen_open
 from weebill.system.watch import Watcher
 
 SMALL_FILE = 256_000
 _COUNT_AFTER = 1000  # New paths in one scan. With more, it is worth counting them before going on.
-_RACY_NS = 3_000_000_000  # A file this fresh could change again and keep its timestamps.
-_FINE_RACY_NS = 20_000_000  # The same where timestamps have fractions of a second.
 _COPIES_A_MINUTE = 3  # Of one large file. More would slow every step, and push older steps out of the store.
 _SEP = os.sep.encode()
 _state = Decoder(State).decode
@@ -46,6 +46,15 @@ class _Walk:
         self.counted = False
 
 
+class _Listed(Struct):
+    """A folder as it was last compared with its rows. While both stay the same, the rows need not be read."""
+
+    signature: int  # Of its names, and the status of each.
+    # These two have no signature of their own, and are given by their position among the names.
+    subfolders: list[tuple[int, bytes]] = []  # Those that are neither ignored nor left out, with their paths.
+    unsigned: list[int] = []  # The rest, which are always compared.
+
+
 class Snapshot:
     """A copy of the covered files, within `budget` bytes. Use it inside a transaction of the store."""
 
@@ -61,6 +70,8 @@ class Snapshot:
         self._linked: set[bytes] = set()  # A write through another name of these raises no event here.
         self._postponed: set[bytes] = set()  # Large files that changed too often to be copied just now.
         self._copy_times: dict[bytes, deque[float]] = {}  # Of large files.
+        self._listed: dict[bytes, _Listed] = {}
+        self._generation = 0  # The store's, for which `_listed` and `_room` hold.
         self._room = budget
         self._fresh: set[bytes] = set()  # Content that this scan was the first to store.
 
@@ -76,7 +87,10 @@ class Snapshot:
             self._current = self.store.opened
             return
         self.ignore.forget()
-        self._room = self.budget - int(self.store.run("SELECT total(size) FROM files").fetchone()[0])
+        if self._generation != self.store.generation:
+            self._generation = self.store.generation
+            self._listed.clear()
+            self._room = self.budget - int(self.store.run("SELECT total(size) FROM files").fetchone()[0])
         walk = _Walk()
         walk.folders.extend((root, report) for root in self.roots)
         if self._finish(walk, patient=True) and all(map(os.path.isdir, self.roots)):
@@ -112,7 +126,7 @@ class Snapshot:
                 signature, old = self._row(path)
                 with suppress(PermissionError):
                     found = states.status(path)
-                    if path in reread or not found or signature != _signature(found):
+                    if path in reread or not found or signature != signatures.of_file(found):
                         self._compare(path, found, old, report, walk)
             if len(walk.folders) > waiting:
                 queued.add(path)
@@ -137,7 +151,7 @@ class Snapshot:
             if is_dir(state) and self.too_large:
                 continue
             if not is_dir(state):
-                self.store.run(f"DELETE FROM files WHERE {_BELOW}", *_range(path))
+                self._remove_below(path, None)
             self._set(path, state, 0)
         return not walk.flips
 
@@ -160,36 +174,64 @@ class Snapshot:
             return
         self._watcher.add(folder)
         try:
-            with os.scandir(folder) as listing:
-                entries = list(listing)
+            names, statuses = list_folder(folder)
         except (FileNotFoundError, NotADirectoryError):
-            entries = []
+            names, statuses = [], iter(())
         except OSError:  # What cannot be listed has not been deleted.
             return
-        found = self.store.run("SELECT name, signature, state FROM files WHERE folder = ?", folder)
-        rows = {name: (signature, state) for name, signature, state in found}
-        walk.seen += len(entries)
-        walk.new += max(0, len(entries) - len(rows))
-        if walk.seen > census.MAX_PATHS or walk.new > _COUNT_AFTER:
+        walk.seen += len(names)
+        if walk.seen > census.MAX_PATHS:
             self._count(walk)
             if self._given_up(folder, walk):
                 return
-        for entry in entries:
+        found = list(statuses)
+        listed = self._listed.get(folder) if self._generation == self.store.generation else None
+        if not listed or listed.signature != signatures.of_folder(names, found):
+            return self._compare_with_rows(folder, names, found, report, walk)
+        unsigned = list(listed.unsigned)
+        for at, path in listed.subfolders:
+            if self.ignore.is_plain(folder, path):
+                walk.folders.append((path, report))
+            else:
+                unsigned.append(at)
+        for at in unsigned:
+            path, now = os.path.join(folder, names[at]), found[at]
+            assert not isinstance(now, OSError)
+            self._compare(path, now, self.known(path), report, walk)
+
+    def _compare_with_rows(
+        self, folder: bytes, names: list[bytes], found: list[Status], report: Report | None, walk: _Walk
+    ) -> None:
+        cursor = self.store.run("SELECT name, signature, state FROM files WHERE folder = ?", folder)
+        rows = {name: (signature, state) for name, signature, state in cursor}
+        walk.new += max(0, len(names) - len(rows))
+        if walk.new > _COUNT_AFTER:
+            self._count(walk)
+            if self._given_up(folder, walk):
+                return
+        prefix, listed = os.path.join(folder, b""), _Listed(signatures.of_folder(names, found))
+        self._listed[folder] = listed  # Until one of its rows changes, which may be just below.
+        for at, (name, now) in enumerate(zip(names, found, strict=True)):
             if self.stopping:
                 raise WeebillError("The snapshot was stopped.")
-            signature, old = rows.pop(entry.name, (0, None))
-            try:
-                now: os.stat_result | None = entry.stat(follow_symlinks=False)
-            except FileNotFoundError:
-                now = None
-            except OSError:
-                continue
-            if not now or signature != _signature(now):
-                self._compare(entry.path, now, old and _state(old), report, walk)
+            signature, old = rows.pop(name, (0, None))
+            path = prefix + name
+            if isinstance(now, OSError):
+                self._listed.pop(folder, None)
+                if isinstance(now, FileNotFoundError):
+                    self._compare(path, None, old and _state(old), report, walk)
+            elif signature != signatures.of_file(now):
+                waiting = len(walk.folders)
+                self._compare(path, now, old and _state(old), report, walk)
+                is_walked = len(walk.folders) > waiting
+                if is_walked and not (self.ignore.ignores(path, True) or self.ignore.left_out(path)):
+                    listed.subfolders.append((at, path))
+                else:
+                    listed.unsigned.append(at)
             elif now.st_nlink > 1:
-                self._linked.add(entry.path)
+                self._linked.add(path)
         for name, (_, old) in rows.items():
-            self._compare(os.path.join(folder, name), None, _state(old), report, walk)
+            self._compare(prefix + name, None, _state(old), report, walk)
 
     def _compare(
         self, path: bytes, found: os.stat_result | None, old: State | None, report: Report | None, walk: _Walk
@@ -265,7 +307,7 @@ class Snapshot:
             self._fresh.add(new.digest)
         if new and new.inode:
             self._linked.add(path)
-        return recognise(new, old), 0 if wait or _is_racy(found) else _signature(found)
+        return recognise(new, old), 0 if wait or signatures.is_racy(found) else signatures.of_file(found)
 
     def hurry(self, paths: Collection[bytes]) -> None:
         """Have the next scan copy the large files at or below these paths, however often they changed."""
@@ -303,6 +345,7 @@ class Snapshot:
         for parent, name, data in rows.fetchall():
             path, old = os.path.join(parent, name), _state(data)
             self._room += _stored(old)
+            self._listed.pop(parent, None)
             self._linked.discard(path)
             if report and name not in CACHES:
                 report(Change(path, old, None))
@@ -317,6 +360,7 @@ class Snapshot:
         return self._row(path)[1]
 
     def _set(self, path: bytes, state: State | None, signature: int) -> None:
+        self._listed.pop(os.path.dirname(path), None)
         if state is None:
             self.store.run("DELETE FROM files WHERE folder = ? AND name = ?", *os.path.split(path))
         else:
@@ -338,17 +382,6 @@ def recognise(new: State | None, old: State | None) -> State | None:
     if new and old and old.digest and not new.digest and states.same_content(old, new):
         return replace(new, digest=old.digest)
     return new
-
-
-def _is_racy(found: os.stat_result) -> bool:
-    changed = max(found.st_mtime_ns, found.st_ctime_ns)
-    # To read a large file again costs too much for the wider margin.
-    fine = found.st_size > LARGE_FILE and changed % 1_000_000_000
-    return time.time_ns() - changed < (_FINE_RACY_NS if fine else _RACY_NS)
-
-
-def _signature(found: os.stat_result) -> int:
-    return hash((found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino, found.st_mode))
 
 
 def _stored(state: State | None) -> int:

@@ -79,6 +79,7 @@ class Store:
         self.folder, self.file = folder, folder / "journal.db"
         self.large_files = LargeFiles(folder / "large")
         self.opened = 0  # Goes up when the file is a new one, which knows nothing of earlier scans.
+        self.generation = 0  # Goes up when rows may differ from what this object last wrote or read.
         self.epoch = 0  # Goes up with every transaction.
         self.dropped_history = False  # Trimming dropped git history, whose objects are outside this file.
         self.set_aside = 0  # How often it was found damaged.
@@ -87,6 +88,7 @@ class Store:
         self._inode: int | None = None
         self._lock = threading.Lock()
         self._since = 0.0
+        self._data_version = (0, 0)
 
     def relative_to(self, workspace: bytes) -> None:
         """Paths in the workspace are stored without it, so that they hold after it has moved."""
@@ -96,15 +98,18 @@ class Store:
     def transaction(self, durable: bool = False) -> Iterator[None]:
         """Exclusive among threads and processes. Any survives a kill; a durable one also a power cut."""
         with self._lock:
+            committed = False
             try:
                 self._connect()
                 self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
                 self._begin()
                 yield
                 self.run("COMMIT")
+                committed = True
             except (sqlite3.Error, Damaged, msgspec.DecodeError) as error:
                 raise self._explain(error) from None
             finally:
+                self.generation += not committed
                 if self._db and self._db.in_transaction:
                     self._db.rollback()
 
@@ -126,6 +131,9 @@ class Store:
     def _begin(self) -> None:
         self.run("BEGIN IMMEDIATE")
         self._since, self.epoch = time.monotonic(), self.epoch + 1
+        version = self.opened, self.run("PRAGMA data_version").fetchone()[0]  # Other processes' commits.
+        self.generation += version != self._data_version
+        self._data_version = version
 
     def run(self, sql: str, *values: Any) -> sqlite3.Cursor:
         if self._db is None:
