@@ -155,7 +155,12 @@ async def test_a_key_for_the_users_own_project_does_not_displace_ollama(make_hos
 async def test_that_key_is_used_with_no_ollama_or_on_request(make_host, server, env, models, settings):
     env |= {"GROQ_API_KEY": KEY, "GROQ_BASE_URL": server.url}
     with ModelServer(models=models) as ollama:
-        host = (await looking_at(ollama, make_host, **settings)).host
+        driver = await looking_at(ollama, make_host, **settings)
+    host, told = (
+        driver.host,
+        [text for text in driver.notices if "at Groq" in text and "GROQ_API_KEY" in text],
+    )
+    assert len(told) == (0 if settings else 1)  # Only a service that nobody chose needs explaining.
     assert host.agent.provider.name == "groq" and "GROQ_API_KEY" not in host.settings.child_env()
 
 

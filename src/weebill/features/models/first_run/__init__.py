@@ -24,7 +24,7 @@ def setup(host: Host) -> None:
     settings = host.settings.read(FirstRunSettings)
     offline = host.settings.read(SelectionSettings).offline
     host.settings.declare(LocalSettings, "local")
-    guessed = guessed_provider(host.settings) if settings.find_ollama and not offline else ""
+    guessed = "" if offline else guessed_provider(host.settings)
 
     def no_model() -> bool:
         return host.agent.provider.name == "none" and not offline
@@ -41,7 +41,8 @@ def setup(host: Host) -> None:
         if guessed and host.agent.provider.name in (guessed, "none"):
             from weebill.features.models.first_run import choosing
 
-            await choosing.use_ollama_instead(host, guessed)
+            if not (settings.find_ollama and await choosing.use_ollama_instead(host, guessed)):
+                choosing.tell_of_guess(host, settings.find_ollama)
 
     async def ensure_model(agent: Agent, message: Message) -> None:
         if no_model():

@@ -14,6 +14,7 @@ from weebill.features.models.first_run import fetching, services
 from weebill.host import Host, Reply
 from weebill.providers import tables
 from weebill.providers.apis.ollama import OllamaProvider
+from weebill.providers.http_provider import HttpProvider
 from weebill.providers.local.store import DEFAULT_MODEL, DEFAULT_SIZE
 from weebill.providers.resolution import SETUP_HELP, resolve
 from weebill.providers.selection import is_set_up, provider_of_layer, read_endpoint
@@ -34,8 +35,8 @@ async def use_ollama(host: Host) -> None:
         host.notice(f"Using {model} from your running Ollama. /model and /setup choose another.")
 
 
-async def use_ollama_instead(host: Host, service: str) -> None:
-    """If Ollama runs, it takes the place of a service that was chosen only for its variable."""
+async def use_ollama_instead(host: Host, service: str) -> bool:
+    """If Ollama runs, it takes the place of a service that was chosen only for its variable. True if so."""
     if model := await _ollamas_model(host.settings):
         # So that a bare model name, as in an agent's file, is Ollama's too.
         host.settings.layers.append(Layer("plugin", "your running Ollama", {"provider": "ollama"}))
@@ -43,6 +44,21 @@ async def use_ollama_instead(host: Host, service: str) -> None:
         host.models.use("")
         text = f"Using {model} from your running Ollama. --provider {service} uses that instead."
         host.runner.notice(text, remedies=[OPEN_SETTINGS])
+    return bool(model)
+
+
+def tell_of_guess(host: Host, looked_for_ollama: bool) -> None:
+    """Nobody chose this service, so say why it gets the user's prompts and code."""
+    provider = host.agent.provider
+    if not isinstance(provider, HttpProvider):
+        return
+    name, source = provider.name, provider.config.key_source or "its variables"
+    others = "no other model is set up" + (" and no Ollama model is running" if looked_for_ollama else "")
+    host.runner.notice(
+        f"Using {provider.model} at {tables.service(name).title or name}, because of {source}: {others}. "
+        f"--provider {name} confirms it, and /setup chooses another.",
+        remedies=[OPEN_SETTINGS],
+    )
 
 
 async def _ollamas_model(settings: Settings) -> str:
