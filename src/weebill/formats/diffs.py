@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from weebill.formats.sequence_matcher import LinearMatcher
+from weebill.formats.sequence_matcher import LinearMatcher, common_ends
 
 CONTEXT = 3
 MAX_PATCH = 1_000_000
@@ -36,9 +36,7 @@ def counts(patch: str) -> tuple[int, int]:
 
 
 def _hunks(a: list[str], b: list[str]) -> Iterator[str]:
-    shortest = min(len(a), len(b))
-    head = next((i for i in range(shortest) if a[i] != b[i]), shortest)
-    tail = next((i for i in range(shortest - head) if a[-1 - i] != b[-1 - i]), shortest - head)
+    head, tail = common_ends(a, b)
     head, tail = max(0, head - CONTEXT), max(0, tail - CONTEXT)
     a, b = a[head : len(a) - tail], b[head : len(b) - tail]
     for group in LinearMatcher(a, b).get_grouped_opcodes(CONTEXT):

@@ -24,6 +24,13 @@ class LinearMatcher(difflib.SequenceMatcher[str]):
         return [difflib.Match(*run) for run in (*runs, (len(self._old), len(self._new), 0))]
 
 
+def common_ends(old: list[str], new: list[str]) -> tuple[int, int]:
+    """How many items both lists begin with, and how many of the rest both end with."""
+    shorter = min(len(old), len(new))
+    head = next((i for i in range(shorter) if old[i] != new[i]), shorter)
+    return head, next((i for i in range(shorter - head) if old[-1 - i] != new[-1 - i]), shorter - head)
+
+
 def _runs(a: list[str], b: list[str], anchor: int) -> Iterator[Run]:
     """Walk both lists. Where they part, go on from the nearest place with `anchor` equal items in a row."""
     i = j = 0

@@ -74,6 +74,11 @@ class TextFile(Struct):
         return data
 
 
+def count_lines(text: str) -> int:
+    """A last line counts even if it has no line end."""
+    return text.count("\n") + bool(text and not text.endswith("\n"))
+
+
 def decode(data: bytes) -> TextFile | None:
     """None for what is not text."""
     encoding = _encoding(data)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import islice
 
 from weebill.core.events import Option
-from weebill.formats.ignore import walk
+from weebill.formats.file_walk import walk
 from weebill.host import Host
 
 MAX_FILES = 100_000

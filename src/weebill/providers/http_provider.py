@@ -17,9 +17,7 @@ from weebill.core.messages import Message
 from weebill.core.provider import Emit, ModelError, Request
 from weebill.core.session import encode
 from weebill.providers import catalog, error_messages
-from weebill.providers.failures import (
-    RequestFailure,
-)
+from weebill.providers.failures import RequestFailure
 from weebill.providers.history import ApiMessages, HistoryEncoder
 from weebill.providers.remote_model import MIN_OUTPUT, RemoteModel
 from weebill.providers.reply import ReplyReader

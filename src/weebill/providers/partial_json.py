@@ -1,4 +1,4 @@
-"""Reading JSON that is still arriving, only to show it. What runs is parsed once it is whole."""
+"""Reading JSON that is still arriving, to follow it. What runs is parsed once it is whole."""
 
 import json
 import re

@@ -12,9 +12,9 @@ from weebill.core.messages import ToolResult
 from weebill.core.views import Diff
 from weebill.formats import diffs, notebook
 from weebill.formats.printable import visible
-from weebill.formats.text_file import MAX_BYTES, TextFile, decode_soon
+from weebill.formats.text_file import MAX_BYTES, TextFile, count_lines, decode_soon
 from weebill.system.storage import uninterrupted
-from weebill.tools import matching
+from weebill.tools import matching, no_match
 from weebill.workspace.context import Context
 from weebill.workspace.read_tracker import ReadRecord, content_hash
 from weebill.workspace.sessions import HIDDEN_KEY
@@ -60,7 +60,7 @@ async def edit(
         try:
             spans, differences = matching.changes(old, old_string, new_string, replace_all)
         except matching.NoMatch:
-            raise ToolError(no_match_message("old_string", name, old, old_string, new_string, room)) from None
+            raise ToolError(no_match.explain("old_string", name, old, old_string, new_string, room)) from None
         line = old.text.count("\r" if old.newline == "\r" else "\n", 0, spans[0][0]) + 1
         message = f"Edited {name} " + (f"in {len(spans)} places." if len(spans) > 1 else f"at line {line}.")
         change = planned(file, old, old.spliced(spans), message, fully_seen)
@@ -105,9 +105,7 @@ async def write(ctx: Context, file_path: str, content: str) -> PlannedChange:
     if file_path.endswith(("/", "\\")):
         raise ToolError(f"{file_path} names a folder. Give a file's path; its folders are made as needed.")
     old = await _load(ctx, file_path) if exists else TextFile(b"", "")
-    count = content.count("\n")
-    if content and not content.endswith("\n"):
-        count += 1
+    count = count_lines(content)
     message = f"{'Wrote' if exists else 'Created'} {name} ({count} {'line' if count == 1 else 'lines'})."
     change = await asyncio.to_thread(rewrite, file, old, content, message)
     record = ctx.seen.get(file)
@@ -223,24 +221,3 @@ def _without_cell_numbers(document: TextFile) -> str:
     if isinstance(document, notebook.Notebook):
         return re.sub(r"(?m)^--- cell \d+:", "--- cell:", document.text)
     return document.plain
-
-
-def no_match_message(what: str, name: str, document: TextFile, old: str, new: str, room: int) -> str:
-    text = document.plain
-    message = f"{what} was not found in {name}."
-    if document.encoding != "utf-8":
-        message += f" The file is not UTF-8 and was read as {document.encoding}, which may be a wrong guess."
-    if all(re.match(r" *\d+[|\t→]", line) for line in old.strip("\n").split("\n")):
-        message += " Leave out the line numbers."
-        old = re.sub(r"(?m)^ *\d+[|\t→]", "", old)
-    elif isinstance(document, notebook.Notebook) and re.search(r"(?m)^ *> ", old):
-        message += " Leave out the outputs, which are no part of a cell's text."
-    elif HIDDEN_KEY in old:
-        message += f" {HIDDEN_KEY} stands for a key that you are not shown. Match the text around it."
-    elif len(new.strip()) > 10 and new in text:
-        replacement = "new_string" if what == "old_string" else "Its new text"
-        message += f" {replacement} is there, so this edit may be done already."
-    if near := matching.nearest(text, old, room):
-        legend = " (→ is a tab, · a trailing space)" if "→" in near or "·" in near else ""
-        return f"{message} The nearest lines{legend}:\n{visible(near)}"
-    return f"{message} Nothing is close; Read the file."

@@ -2,11 +2,11 @@
 
 import bisect
 import re
-from itertools import accumulate, islice
+from itertools import islice
 
 from weebill.core.errors import ToolError
 from weebill.formats.text_file import TextFile
-from weebill.tools import loose
+from weebill.tools import loose_matching
 
 Span = tuple[int, int, str]  # The start and end in a text, and what replaces that.
 MAX_PLACES = 50_000
@@ -29,7 +29,7 @@ def changes(document: TextFile, old: str, new: str, every: bool) -> tuple[list[S
         raise NoMatch
     spans, ways = _exact(text, old, new, every), set[str]()
     if not spans:
-        spans, ways = loose.matches(text, old, new, (MAX_PLACES if every else COUNTED) + 1)
+        spans, ways = loose_matching.matches(text, old, new, (MAX_PLACES if every else COUNTED) + 1)
     spans = _chosen(text, spans, every)
     return with_line_ends(document, spans), ways
 
@@ -87,42 +87,7 @@ def with_line_ends(document: TextFile, spans: list[Span]) -> list[Span]:
             before, after = plain[start:end].split("\n"), new.split("\n")
             if len(before) > 1 and not before[-1]:  # The match ends with its line; the next is not ours.
                 ends[-1] = ends[-2]
-            sources = islice(loose.align(before, after), len(after) - 1)
+            sources = islice(loose_matching.align(before, after), len(after) - 1)
             new = "".join(line + ends[at] for line, (at, _) in zip(after, sources, strict=False)) + after[-1]
         placed.append((first, last, new))
     return placed
-
-
-def nearest(text: str, old: str, room: int) -> str:
-    """The lines most like `old`, numbered, with tabs and trailing spaces made visible."""
-    import difflib
-    from collections import Counter, defaultdict
-
-    lines, wanted = text.removesuffix("\n").split("\n"), old.strip("\n").split("\n")[:200]
-    offsets = defaultdict(list)
-    for offset, line in enumerate(wanted):
-        offsets[line.strip()].append(offset)
-    votes = Counter[int]()
-    for number, line in enumerate(lines):
-        key = line.strip()
-        for offset in offsets.get(key, ())[:3]:
-            votes[number - offset] += len(key)
-    offset, longest = max(enumerate(line.strip()[:200] for line in wanted), key=lambda pair: len(pair[1]))
-    if not votes or max(votes.values()) < len(longest) / 2:
-        words = set(re.findall(r"\w+", longest))
-        shared = Counter(
-            {n: sum(len(w) for w in words if w in line) for n, line in enumerate(lines[:100_000])}
-        )
-        for number, _ in shared.most_common(100):
-            likeness = difflib.SequenceMatcher(None, longest, lines[number].strip()[:200]).ratio()
-            if likeness > 0.5:
-                votes[number - offset] += round(likeness * len(longest))
-    if not any(votes.values()):
-        return ""
-    start = votes.most_common(1)[0][0]
-    first = max(start - 1, 0)
-    rows = []
-    for number, line in enumerate(lines[first : start + min(len(wanted), 40) + 1], first + 1):
-        body = line[:300].rstrip(" ")
-        rows.append(f"{number}|{body}{'·' * (len(line[:300]) - len(body))}".replace("\t", "→"))
-    return "\n".join(row for row, size in zip(rows, accumulate(map(len, rows)), strict=True) if size < room)

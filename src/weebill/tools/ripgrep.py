@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from weebill.core.errors import ToolError
-from weebill.formats.ignore import in_repository
+from weebill.formats.file_walk import in_repository
 from weebill.system.process import run_program, run_script
 from weebill.system.programs import find_program
 from weebill.workspace.context import Context

@@ -16,8 +16,8 @@ from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import Any, cast
 
+from weebill.formats.file_walk import walk
 from weebill.formats.globs import GlobSet, search_globs
-from weebill.formats.ignore import walk
 
 Search = Callable[[str], re.Match[str] | None]
 _CLASSES = {  # Ripgrep keeps these to ASCII.

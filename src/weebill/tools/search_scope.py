@@ -10,8 +10,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from weebill.core.errors import ToolError
+from weebill.formats.file_walk import is_wholly_ignored
 from weebill.formats.globs import GlobSet, search_globs
-from weebill.formats.ignore import is_wholly_ignored
 from weebill.formats.printable import visible
 from weebill.system.file_names import composed
 from weebill.tools import file_types, ripgrep

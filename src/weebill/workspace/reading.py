@@ -15,7 +15,7 @@ from weebill.core.errors import ToolError
 from weebill.core.messages import ToolResult
 from weebill.formats import images, notebook
 from weebill.formats.printable import visible
-from weebill.formats.text_file import MAX_BYTES, decode_soon
+from weebill.formats.text_file import MAX_BYTES, count_lines, decode_soon
 from weebill.workspace import pdfs
 from weebill.workspace.files import contents
 
@@ -80,9 +80,7 @@ async def render(
         return _binary(name, data, size)
     document = notebook.opened(file, document)
     text = document.plain
-    total = text.count("\n")
-    if text and not text.endswith("\n"):
-        total += 1
+    total = count_lines(text)
     if not total:
         ctx.seen.mark(file, data)
         is_notebook = isinstance(document, notebook.Notebook)

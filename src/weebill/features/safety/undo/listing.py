@@ -102,9 +102,7 @@ async def diff(
     journal, session = recorder.journal, recorder.host.agent.session
     paths, history = undo.resolve(recorder.host, words), await recorder.history()
     found = await _last_turn(recorder, history, paths) if turn else within(history.standing(), paths)
-    found = [
-        change for change in found if change.doubt not in ("in use", "late") and not show.is_folder(change)
-    ]
+    found = [change for change in found if not change.by_another and not show.is_folder(change)]
     if found and not everything:
         own = [change for change in found if lineage.belongs_to(session, history.steps[change.step])]
         newest = history.steps[found[0].step].session

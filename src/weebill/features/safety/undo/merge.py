@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from weebill.formats.sequence_matcher import LinearMatcher
+from weebill.formats.sequence_matcher import LinearMatcher, common_ends
 
 
 class _Edit(NamedTuple):
@@ -49,9 +49,7 @@ def _lines(data: bytes) -> list[str]:
 
 
 def _edits(old: list[str], new: list[str]) -> list[_Edit]:
-    shorter = min(len(old), len(new))
-    head = next((i for i in range(shorter) if old[i] != new[i]), shorter)
-    tail = next((i for i in range(shorter - head) if old[-1 - i] != new[-1 - i]), shorter - head)
+    head, tail = common_ends(old, new)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     codes = LinearMatcher(old, new).get_opcodes()
     return [_Edit(head + i, head + j, new[k:m]) for tag, i, j, k, m in codes if tag != "equal"]

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from msgspec.structs import replace
 
-from weebill.features.safety.undo import in_use, repositories, safeguards
+from weebill.features.safety.undo import in_use, repository_plan, safeguards
 from weebill.features.safety.undo.history import History, by_path
 from weebill.features.safety.undo.ignore import in_repository_data
 from weebill.features.safety.undo.journal import Journal
@@ -55,8 +55,8 @@ def make(journal: Journal, history: History, changes: list[Change], force: bool)
             plan.impossible[path] = str(why)
         except OSError as error:
             plan.impossible[path] = f"it cannot be read: {error.strerror}"
-    repositories.add_to_plan(journal, plan, history, changes, force)
-    for folder in repositories.restored(plan):
+    repository_plan.add_to_plan(journal, plan, history, changes, force)
+    for folder in repository_plan.restored(plan):
         try:
             if not in_repository_data(os.path.dirname(folder).removeprefix(journal.workspace)):
                 _make_folders(plan, folder)

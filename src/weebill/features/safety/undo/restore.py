@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from weebill.core.errors import WeebillError
-from weebill.features.safety.undo import planner, repositories
+from weebill.features.safety.undo import planner, repository_plan
 from weebill.features.safety.undo.history import History, by_path, newest_row
 from weebill.features.safety.undo.journal import Journal
 from weebill.features.safety.undo.plan import DAMAGED, Plan, reachable, stays
@@ -55,16 +55,16 @@ def restore(
         # Until it is closed, the record tells a later run what a kill has left half done.
         record.reversing = newest_row(changes)
         store.add_step(record)
-        replaced = repositories.record(journal, plan, bool(reversal.redoing))
+        replaced = repository_plan.record(journal, plan, bool(reversal.redoing))
         store.add_changes(record, plan.outcome + replaced)
         unfinished = history.of_steps({step.id for step in history.steps.values() if step.reversing})
         remove_temporary_files({os.path.dirname(move.path) for move in unfinished})
         for step in history.killed_runs(changes):
             store.drop_step(step)
         store.commit()
-        failed = repositories.apply(journal, plan, repositories.removed(plan))
+        failed = repository_plan.apply(journal, plan, repository_plan.removed(plan))
         failed |= _apply(journal, plan)
-        failed |= repositories.apply(journal, plan, repositories.restored(plan))
+        failed |= repository_plan.apply(journal, plan, repository_plan.restored(plan))
         journal.absorb(plan.moves)
         done = [move for move in plan.outcome if move.path not in failed]
         if reversal.redoing:

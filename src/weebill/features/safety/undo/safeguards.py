@@ -2,7 +2,7 @@
 
 import os
 
-from weebill.features.safety.undo import databases, moved_repositories, repositories
+from weebill.features.safety.undo import databases, moved_repositories, repository_plan
 from weebill.features.safety.undo.history import History, by_path
 from weebill.features.safety.undo.ignore import can_be_rebuilt
 from weebill.features.safety.undo.in_use import Chains
@@ -27,7 +27,7 @@ def apply(
     if not force:
         _spare_backups(journal, plan, history, changes, chains)
     if any(c.path in plan.conflicts or c.path in plan.impossible for c in changes if c.is_history):
-        for folder in repositories.removed(plan):
+        for folder in repository_plan.removed(plan):
             del plan.repositories[folder]
             plan.conflicts[folder] = "it may hold a repository that cannot be put back"
     moved = moved_repositories.groups(changes)
@@ -119,7 +119,7 @@ def _spare_renamed(plan: Plan, chains: Chains) -> None:
 
 def _spare_moved_repositories(plan: Plan) -> None:
     """A repository stays with its files if they cannot be moved back."""
-    for folder in repositories.removed(plan):
+    for folder in repository_plan.removed(plan):
         if any(is_below(path, [os.path.dirname(folder)]) for path in plan.conflicts):
             del plan.repositories[folder]
             plan.conflicts[folder] = "some of this repository's files have to stay"
@@ -135,7 +135,7 @@ def _spare_folder(plan: Plan, move: Change) -> None:
         ]
     except OSError:
         inside = [b""]
-    inside = [path for path in inside if path not in repositories.removed(plan)]
+    inside = [path for path in inside if path not in repository_plan.removed(plan)]
     if any(path not in plan.moves or plan.moves[path].after for path in inside):
         if move.after:
             plan.refuse(move.path, "it is now a folder with other files in it")

@@ -45,9 +45,7 @@ async def net_changes(recorder: Recorder, moment: float, select: Select) -> list
 
     def read() -> list[NetChange]:
         changes = _changes(recorder, history, moment, select)
-        files = [
-            c for c in changes if not (c.is_history or show.is_folder(c) or c.doubt in ("in use", "late"))
-        ]
+        files = [c for c in changes if not (c.is_history or show.is_folder(c) or c.by_another)]
         with journal.current():
             return [
                 NetChange(Path(os.fsdecode(path)), content(spans[0].before), content(spans[-1].after))

@@ -52,6 +52,11 @@ class Change(Struct):
         return self.before is not None and self.before.kind == "history"
 
     @property
+    def by_another(self) -> bool:
+        """Whether it is likelier another program's work than its step's."""
+        return self.doubt in ("in use", "late")
+
+    @property
     def status(self) -> Literal["made", "undone", "skipped"]:
         if not self.undone_by:
             return "made"
@@ -125,7 +130,7 @@ def is_below(path: bytes, folders: Collection[bytes]) -> bool:
 
 def is_loss(change: Change) -> bool:
     """Whether the step destroyed something of which there is no copy."""
-    if change.doubt in ("in use", "late"):
+    if change.by_another:
         return False
     return not kept(change.before) and not same_content(change.before, change.after)
 

@@ -7,9 +7,9 @@ from itertools import accumulate, groupby
 from weebill.core.errors import ToolError
 from weebill.formats.patch import Hunk
 from weebill.formats.text_file import TextFile
-from weebill.tools import loose, matching
+from weebill.tools import loose_matching, matching
 
-_PLAIN_MARKS = loose.STRAIGHT | str.maketrans("‐‑‒–—―−\u00a0\u202f", "-------  ")
+_PLAIN_MARKS = loose_matching.STRAIGHT | str.maketrans("‐‑‒–—―−\u00a0\u202f", "-------  ")
 # Ways to compare lines, the strictest first.
 _KEYS: list[Callable[[str], str]] = [str, str.rstrip, lambda line: line.translate(_PLAIN_MARKS).strip()]
 Replacement = tuple[int, int, list[str]]  # The lines from one index up to another, and their new lines.
@@ -138,7 +138,7 @@ def _indentation(hunk: Hunk, found: list[str]) -> Callable[[str], str] | None:
         if sign == "-" or " " + _indent(ours) != _indent(theirs)
     ]
     added = [_indent(text) for sign, text in hunk.lines if sign == "+" and text.strip()]
-    if not (shift := loose.indent_shift(pairs, added, tabbed=False)):
+    if not (shift := loose_matching.indent_shift(pairs, added, tabbed=False)):
         return None
     return lambda line: shift.apply(_indent(line)) + line.lstrip(" \t") if line.strip() else line
 

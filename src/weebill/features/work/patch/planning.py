@@ -12,7 +12,7 @@ from weebill.features.work.patch import hunks
 from weebill.formats import diffs, notebook
 from weebill.formats.patch import FilePatch, parse
 from weebill.formats.text_file import MAX_BYTES, TextFile, decode_soon
-from weebill.tools import change
+from weebill.tools import change, no_match
 from weebill.workspace.context import Context
 
 
@@ -95,7 +95,7 @@ class _Planner:
         except hunks.Missing as missing:
             wanted, new = "\n".join(missing.hunk.old or missing.hunk.anchors), "\n".join(missing.hunk.new)
             what, room = f"Hunk {missing.number}", self.ctx.room(3000) - 400
-            raise ToolError(change.no_match_message(what, name, old, wanted, new, room)) from None
+            raise ToolError(no_match.explain(what, name, old, wanted, new, room)) from None
         except ToolError as error:
             raise ToolError(f"{name}: {error}") from None
         planned = await asyncio.to_thread(change.planned, file, old, data, "", fully_seen)
