@@ -9,6 +9,7 @@ import pytest
 from tests.harness import UNANSWERED, until
 from tests.modelserver import call
 from tests.modelserver.distant import Distant, make_certificate
+from tests.terminal import Terminal
 from weebill import providers
 from weebill.core import events
 
@@ -102,3 +103,21 @@ async def test_a_prompt_connects_while_the_program_starts_and_a_command_does_not
     assert front.history == ["opened"]
     (home / "pipe").write_text("")
     assert (await run).stdout == "Done.\n" and front.accepted == 1
+
+
+@pytest.mark.slow
+def test_the_repl_connects_when_it_opens_and_again_while_the_user_types(
+    command_line, workspace, env, server, front
+):
+    terminal = Terminal(command_line(server=front), workspace, env)
+    try:
+        terminal.wait(lambda: front.history == ["opened"])
+        front.hang_up()
+        terminal.wait(lambda: terminal.send("a") or len(front.history) > 1)
+        assert front.history == ["opened", "opened"]
+        server.script("Done.")
+        terminal.send("\r")
+        terminal.wait("Done.")
+    finally:
+        terminal.close()
+    assert front.history == ["opened", "opened", "sent"]

@@ -8,8 +8,9 @@ from PIL import Image
 
 from tests.features.work.agents.cast import Cast, delegate
 from tests.frontends.terminal.test_images import png
-from tests.harness import KEY
+from tests.harness import KEY, needs, until
 from tests.modelserver import Reply, call
+from tests.modelserver.distant import Distant, make_certificate
 from weebill.core import messages
 from weebill.core.messages import user
 from weebill.core.views import Span
@@ -164,3 +165,12 @@ async def test_a_key_in_a_commands_output_is_hidden(make_site, workspace):
         await site.run("!cat env")
         await tab.until(lambda: "KEY=[API key hidden]" in str(tab.texts("tool")))
     assert KEY not in tab.raw + (await site.get("file", path="env")).text
+
+
+@needs("openssl")
+async def test_typing_in_the_page_connects_to_the_model(make_site, server, env, tmp_path):
+    env["SSL_CERT_FILE"] = str(certificate := make_certificate(tmp_path / "both.pem"))
+    with Distant(server, certificate) as front:
+        site = await make_site(base_url=front.url)
+        await site.post("typing", text="G")
+        assert await until(lambda: front.history) == ["opened"]
