@@ -106,9 +106,7 @@ async def test_a_prompt_connects_while_the_program_starts_and_a_command_does_not
 
 
 @pytest.mark.slow
-def test_the_repl_connects_when_it_opens_and_again_while_the_user_types(
-    command_line, workspace, env, server, front
-):
+def test_the_repl_connects_at_its_start_and_on_typing(command_line, workspace, env, server, front):
     terminal = Terminal(command_line(server=front), workspace, env)
     try:
         terminal.wait(lambda: front.history == ["opened"])

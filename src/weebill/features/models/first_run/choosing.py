@@ -50,12 +50,13 @@ async def use_ollama_instead(host: Host, service: str) -> bool:
 def tell_of_guess(host: Host, looked_for_ollama: bool) -> None:
     """Nobody chose this service, so say why it gets the user's prompts and code."""
     provider = host.agent.provider
-    if not isinstance(provider, HttpProvider):
+    is_borrowed = any(offer.chose_provider for offer in host.settings.setups.model_offers)
+    if is_borrowed or not isinstance(provider, HttpProvider):  # The user chose that one, in another tool.
         return
-    name, source = provider.name, provider.config.key_source or "its variables"
-    others = "no other model is set up" + (" and no Ollama model is running" if looked_for_ollama else "")
+    name, source = provider.name, provider.config.key_source if provider.config.key else "a variable for it"
+    others = "no model was chosen" + (" and Ollama is not running one" if looked_for_ollama else "")
     host.runner.notice(
-        f"Using {provider.model} at {tables.service(name).title or name}, because of {source}: {others}. "
+        f"Using {provider.model} at {tables.service(name).title}, because {source} is set: {others}. "
         f"--provider {name} confirms it, and /setup chooses another.",
         remedies=[OPEN_SETTINGS],
     )
