@@ -9,7 +9,7 @@ from tests.soak.round import DISK_FULL, SIGNALS, Round
 from tests.soak.work import AREAS, CHECK, NEED_SANDBOX
 
 WEIGHTS = {"kill": 8, "interrupt": 4, "full disk": 3, "child killed": 1, "terminate": 1, "hang-up": 1}
-MAX_STEPS = 8  # Before the fault.
+MAX_STEPS = 6  # Before the fault.
 CHECK_FLAGS = {
     "until": ["--until", CHECK, "--until-rounds=4"],
     "attempts": ["--until", CHECK, "--until-rounds=1", "--attempts=4"],
@@ -33,7 +33,7 @@ class HeadlessRound(Round):
         """`fault` strikes at a random point. With None, nothing does, and the turn must succeed."""
         cycles = 1 if not fault or self.area in CHECK_FLAGS else MAX_STEPS
         task = Task(self.model, AREAS[self.area], cycles, calm=not fault)
-        task.cue_at = self.random.randint(0, MAX_STEPS)
+        task.cue.step = self.random.randint(0, MAX_STEPS)
         (self.home / "wanted").write_text(str(task.id))
         before, heard = self.project.made(), len(self.said)
         resume = ["--continue"] if self.logs() else []
@@ -53,9 +53,8 @@ class HeadlessRound(Round):
         self._check_turn(task, process.returncode, said, before)
 
     def strike(self, fault, process, task, reading):
-        if not task.cue_at:  # While it starts, resumes, and clears up after the last fault.
-            task.pace = 1
-            task.cue.set()
+        if not task.cue.step:  # While it starts, resumes, and clears up after the last fault.
+            task.cue.is_given.set()
         if not self.wait_for_moment(task, reading.done):
             return
         task.cycles = 1  # So that a turn which survives soon ends.

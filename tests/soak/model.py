@@ -46,19 +46,41 @@ FAULTS = {
 RETRIED_LESS = ("empty reply", "stalled stream")  # The product soon gives up on these, so they come first.
 
 
+class Cue:
+    """Tells when a task's nth step is sent, counting its sub-agents' steps, and how long that may take."""
+
+    def __init__(self, paces):
+        self.step, self.is_given = None, threading.Event()
+        self.seconds = 1
+        self._paces = paces  # What a step last took, by the names of its calls.
+        self._steps, self._running = 0, None
+
+    def step_sent(self, calls):
+        names = tuple(each.name for each in calls)
+        self._steps, self._running = self._steps + 1, (names, time.monotonic())
+        if self._steps == self.step:
+            self.seconds = self._paces.get(names, 0.3)
+            self.is_given.set()
+
+    def request_came(self):
+        if self._running:
+            (names, since), self._running = self._running, None
+            self._paces[names] = time.monotonic() - since
+
+
 class Task:
     """One prompt's work: `cycles` times through an area, and as often again if the model is sent back."""
 
-    def __init__(self, model, area, cycles, calm, slot=0):
+    def __init__(self, model, area, cycles, calm, slot=0, cue=None):
         self.model, self.area, self.cycles, self.calm = model, area, cycles, calm
         self.number, self.count, self.attended = model.number, model.count, model.attended
         self.random, self.id = random.Random(model.random.random()), model.number()
         self.prompt, self.slot, self.shared = f"task-{self.id}-", slot, SHARED_FILES[slot]
+        self.cue = cue or Cue(model.paces)
         self.results = []  # Of the last step.
         self.steps = 0
-        self.cue_at, self.cue = None, threading.Event()  # Set as that step is sent.
-        self.pace = 0.1  # Seconds that one of the last steps took.
-        self._sent_at, self._faults, self._last_fault = None, [], None
+        self.answering = threading.Lock()  # A retry can come while a slow step is still being worked out.
+        self._awaits_results, self._faults, self._last_fault = False, [], None
         self._steps = self._each_step()
         model.tasks[self.prompt] = self
 
@@ -71,7 +93,7 @@ class Task:
             yield []
 
     def child(self, area):
-        return Task(self.model, area, 1, self.calm, self.slot)
+        return Task(self.model, area, 1, self.calm, self.slot, self.cue)
 
     def user_edits(self):
         """Between calls, since no program can keep a save that comes in the very instant of its rename."""
@@ -85,8 +107,9 @@ class Task:
     def respond(self, seen):
         if self._last_fault:  # It has struck, since the product has come back.
             self.count(self._last_fault)
-        if self._sent_at and seen.tools:
-            self.results, self.pace, self._sent_at = seen.results, time.monotonic() - self._sent_at, None
+        self.cue.request_came()
+        if self._awaits_results and seen.tools:
+            self.results, self._awaits_results = seen.results, False
             self._faults = [] if self.calm else self._choose_faults()
         self._last_fault = self._faults.pop() if self._faults else None
         # A turn that has to succeed gets one expiry, since the product tries only one new token.
@@ -99,9 +122,8 @@ class Task:
             self.count("compaction")
             return f"A summary that says little of {self.prompt}."
         calls = next(self._steps)
-        self.steps, self._sent_at = self.steps + 1, time.monotonic()
-        if self.steps == self.cue_at:
-            self.cue.set()
+        self.steps, self._awaits_results = self.steps + 1, True
+        self.cue.step_sent(calls)
         return Reply(f"said-{self.number()}-", "Thinking.", calls)
 
     def _choose_faults(self):
@@ -117,7 +139,7 @@ class Model:
     def __init__(self, project, token_file, rng, count, has_met, attended):
         self.project, self.count, self.has_met, self.attended = project, count, has_met, attended
         self.random, self.number = rng, itertools.count(1000).__next__
-        self.tasks, self.problems, self.recorded = {}, [], set()
+        self.tasks, self.paces, self.problems, self.recorded = {}, {}, [], set()
         self.server = ModelServer(window=WINDOW, keep=False)
         self.server.respond = self._respond
         self._token_file, self._renewing = token_file, threading.Lock()
@@ -135,7 +157,9 @@ class Model:
         # A prompt is in a call only when it is a sub-agent's.
         said = "\n".join(message.text for message in seen.messages if message.role == "user")
         prompts = re.findall(r"task-\d+-", said) or re.findall(r"task-\d+-", text)
-        return self.tasks[max(prompts, key=lambda prompt: self.tasks[prompt].id)].respond(seen)
+        task = max(map(self.tasks.get, prompts), key=lambda task: task.id)
+        with task.answering:
+            return task.respond(seen)
 
 
 def marks(text):

@@ -136,12 +136,12 @@ class Round:
     def wait_for_moment(self, task, has_ended):
         """Until some point within the task's chosen step. False if it has ended before that."""
         deadline = time.monotonic() + PATIENCE
-        while not task.cue.wait(0.1):
+        while not task.cue.is_given.wait(0.1):
             if has_ended():
                 return False
             if time.monotonic() > deadline:
                 raise Broken(f"it is stuck at step {task.steps}, with these processes: {machine.processes()}")
-        time.sleep(min(task.pace, 1) * task.random.random())
+        time.sleep(min(task.cue.seconds, 5) * task.random.random())
         return not has_ended()
 
     def fill_disk(self):

@@ -15,7 +15,7 @@ from tests.soak.work import AREAS
 SESSION_FAULTS = {"stop": 5, "session closed": 2, "tab dropped": 1}
 SERVER_FAULTS = {"kill": 3, "interrupt": 1, "full disk": 1}
 OTHER_AREAS = ["files", "network", "ports", "shell", "terminal", "patch", "worktree"]
-MAX_STEPS = 5  # Before a fault.
+MAX_STEPS = 4  # Before a fault.
 
 
 class Gone(Exception):
@@ -88,7 +88,7 @@ class WebRound(Round):
 
     def send(self, slot, cycles, calm):
         task = Task(self.model, AREAS[self.areas[slot]], cycles, calm, slot)
-        task.cue_at = task.random.randint(1, MAX_STEPS)
+        task.cue.step = task.random.randint(1, MAX_STEPS)
         self.ask("send", session=self.ids[slot], text=task.prompt)
         return task
 
