@@ -39,10 +39,11 @@ async def uninterrupted(work: Awaitable[T]) -> T:
         raise
 
 
-def write_atomic(path: Path, data: bytes | BinaryIO, mode: int = 0o666) -> None:
+def write_atomic(path: Path, data: bytes | BinaryIO, mode: int = 0o666, *, keep_newer: bool = False) -> None:
     """Give the file this content, whole or not at all. Links, owner, mode and attributes stay.
 
-    `mode`, less the umask, is for a new file.
+    `mode`, less the umask, is for a new file. With `keep_newer`, it raises OSError if someone else saves the
+    file meanwhile, for which a sync to a busy disk leaves ample time.
     """
     path = Path(os.path.realpath(path))
     source = BytesIO(data) if isinstance(data, bytes | bytearray) else data
@@ -61,10 +62,16 @@ def write_atomic(path: Path, data: bytes | BinaryIO, mode: int = 0o666) -> None:
             os.fsync(file.fileno())
         if old:
             _copy_attributes(path, old, temporary)
+        if keep_newer and _version(path.stat() if path.exists() else None) != _version(old):
+            raise OSError("it changed just now")
         replace_file(temporary, path)
     except BaseException:
         temporary.unlink(missing_ok=True)
         raise
+
+
+def _version(status: os.stat_result | None) -> tuple[int, int, int] | None:
+    return (status.st_ino, status.st_size, status.st_mtime_ns) if status else None
 
 
 def _copy(source: BinaryIO, target: BinaryIO) -> None:

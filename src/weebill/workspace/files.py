@@ -182,7 +182,7 @@ class Files:
                     raise ToolError(
                         f"{self.shown(file)} changed just now, so it was left alone. Read it again."
                     )
-                write_atomic(file, data)
+                write_atomic(file, data, keep_newer=expect is not None)
 
             change = FileChange("created", file, after=data)
             if file.exists():

@@ -72,7 +72,7 @@ def write(folder: Path, old: Snapshot, new: Snapshot, exported: Path) -> None:
             path.symlink_to(os.readlink(exported / name))
         elif entry.blob:
             if not holds(path, entry.blob):
-                write_atomic(path, (exported / name).read_bytes(), 0o600)
+                write_atomic(path, (exported / name).read_bytes(), 0o600, keep_newer=True)
             path.chmod(stat.S_IMODE(entry.mode))
         elif name in old.entries or not path.exists():
             path.mkdir(exist_ok=True)

@@ -173,7 +173,7 @@ def _fill(journal: Journal, move: Change) -> None:
             if wanted.kind == "link":
                 os.symlink(content.read(), move.path)
                 return
-            write_atomic(Path(os.fsdecode(move.path)), content, wanted.mode & 0o777)
+            write_atomic(Path(os.fsdecode(move.path)), content, wanted.mode & 0o777, keep_newer=True)
     os.chmod(move.path, wanted.mode)
 
 

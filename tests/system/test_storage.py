@@ -1,0 +1,21 @@
+from io import BytesIO
+
+import pytest
+
+from weebill.system.storage import write_atomic
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_save_during_a_write_is_kept(workspace, exists):
+    file = workspace / "f"
+    if exists:
+        file.write_text("old")
+
+    class SavedMeanwhile(BytesIO):
+        def read(self, size):
+            file.write_text("the user's")
+            return super().read(size)
+
+    with pytest.raises(OSError, match="changed just now"):
+        write_atomic(file, SavedMeanwhile(b"the agent's"), keep_newer=True)
+    assert file.read_text() == "the user's" and list(workspace.iterdir()) == [file]
