@@ -49,7 +49,7 @@ class _Walk:
 class _Listed(Struct):
     """A folder as it was last compared with its rows. While both stay the same, the rows need not be read."""
 
-    signature: int  # Of its names, and the status of each.
+    signature: int | None = None  # Of its names and their statuses. None until the comparison is complete.
     # These two have no signature of their own, and are given by their position among the names.
     subfolders: list[tuple[int, bytes]] = []  # Those that are neither ignored nor left out, with their paths.
     unsigned: list[int] = []  # The rest, which are always compared.
@@ -209,7 +209,7 @@ class Snapshot:
             self._count(walk)
             if self._given_up(folder, walk):
                 return
-        prefix, listed = os.path.join(folder, b""), _Listed(signatures.of_folder(names, found))
+        prefix, listed = os.path.join(folder, b""), _Listed()
         self._listed[folder] = listed  # Until one of its rows changes, which may be just below.
         for at, (name, now) in enumerate(zip(names, found, strict=True)):
             if self.stopping:
@@ -232,6 +232,7 @@ class Snapshot:
                 self._linked.add(path)
         for name, (_, old) in rows.items():
             self._compare(prefix + name, None, _state(old), report, walk)
+        listed.signature = signatures.of_folder(names, found)
 
     def _compare(
         self, path: bytes, found: os.stat_result | None, old: State | None, report: Report | None, walk: _Walk
