@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from weebill.core.errors import Outcome, Remedy
 from weebill.core.messages import Image, Message, StopReason, ToolCall, ToolResult, Usage
 from weebill.core.policy import Mode
+from weebill.core.shields import shields
 from weebill.core.views import View
 
 MAIN = "main"  # The id of the agent that the user talks to.
@@ -324,11 +325,13 @@ class Bus:
 
     async def ask(self, question: Question, agent: str = MAIN) -> Answer | None:
         """Wait for the first answer from any interface. None if nobody is there, or it was dismissed."""
-        if not self.attended:
+        if not self.attended or any(shield.is_interrupted for shield in shields.get()):
             return None
         question.id = next(self._ids)
         asked, answer = Asked(question, agent=agent), asyncio.get_running_loop().create_future()
         self.pending[question.id] = asked, answer
+        for shield in shields.get():
+            shield.answers.append(answer)
         try:
             self.emit(asked)
             return await self.pending[question.id][1]

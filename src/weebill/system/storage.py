@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from weebill.core.errors import WeebillError
+from weebill.core.shields import Shield, shields
 
 LOCK_SECONDS = 30
 RETRY_SECONDS = (0.01, 0.03, 0.1, 0.3, 0.6, 1)
@@ -26,14 +27,22 @@ def owner_only(name: str, flags: int) -> int:
 
 
 async def uninterrupted(work: Awaitable[T]) -> T:
-    """Await work that must not be cut short. A cancellation is raised once it is done."""
+    """Await work that must not be cut short.
+
+    A cancellation dismisses the work's questions, and is raised once the work is done.
+    """
+    shield = Shield()
+    token = shields.set((*shields.get(), shield))
     task = asyncio.ensure_future(work)
+    shields.reset(token)
     try:
         return await asyncio.shield(task)
     except asyncio.CancelledError:
+        shield.interrupt()
         while not task.done():
             with suppress(asyncio.CancelledError):
                 await asyncio.wait([task])
+        shield.is_interrupted = False  # A task that the work has started may outlive it.
         if not task.cancelled():
             task.exception()  # The cancellation is what the caller gets.
         raise
