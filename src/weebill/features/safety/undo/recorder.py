@@ -150,7 +150,11 @@ class Recorder:
         async with self._locks.setdefault(ctx, asyncio.Lock()):
             if ctx.running and ctx in self._steps:
                 step.part_of = self._steps[ctx].id
-            await self._begin(ctx, ctx.running, self.journal.before_change, step, change)
+            # Of a file that the call has changed already, the journal has the old content. So a call that
+            # fails can always put its files back.
+            changed = {path for earlier in ctx.changes for path in (earlier.path, earlier.source)}
+            may_ask = ctx.running and not changed.issuperset(paths)
+            await self._begin(ctx, may_ask, self.journal.before_change, step, change)
             try:
                 await make()
                 made = True
