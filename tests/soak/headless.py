@@ -8,7 +8,7 @@ from tests.soak.model import Task, marks
 from tests.soak.round import DISK_FULL, SIGNALS, Round
 from tests.soak.work import AREAS, CHECK, NEED_SANDBOX
 
-WEIGHTS = {"kill": 8, "interrupt": 4, "full disk": 3, "child killed": 1, "terminate": 1, "hang-up": 1}
+WEIGHTS = {"kill": 8, "interrupt": 4, "full disk": 4, "child killed": 1, "terminate": 1, "hang-up": 1}
 MAX_STEPS = 6  # Before the fault.
 CHECK_FLAGS = {
     "until": ["--until", CHECK, "--until-rounds=4"],

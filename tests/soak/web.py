@@ -5,6 +5,7 @@ import re
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import wait as wait_for_all
 from http.client import HTTPConnection, HTTPException
 
 from tests.soak import PATIENCE, Broken, internet, machine, sessions
@@ -13,13 +14,13 @@ from tests.soak.round import DISK_FULL, SIGNALS, Round
 from tests.soak.work import AREAS
 
 SESSION_FAULTS = {"stop": 5, "session closed": 2, "tab dropped": 1}
-SERVER_FAULTS = {"kill": 3, "interrupt": 1, "full disk": 1}
+SERVER_FAULTS = {"kill": 3, "interrupt": 1, "full disk": 2}
 OTHER_AREAS = ["files", "network", "ports", "shell", "terminal", "patch", "worktree"]
 MAX_STEPS = 4  # Before a fault.
 
 
-class Gone(Exception):
-    """The server does not answer, or refuses."""
+class Gone(Broken):
+    """The server does not answer, or refuses. Only one that has been struck may."""
 
 
 class WebRound(Round):
@@ -53,12 +54,12 @@ class WebRound(Round):
         except TimeoutError:
             raise Broken(f"the server is stuck at {path} {body}") from None
         except (OSError, HTTPException) as error:
-            raise Gone(repr(error)) from None
+            raise Gone(f"the server does not answer: {error!r}") from None
         finally:
             connection.close()
         if answer.status != 200:
             self.said += text
-            raise Gone(text)
+            raise Gone(f"the server refuses {path}: {text}")
         return json.loads(text)
 
     def state(self, slot):
@@ -107,6 +108,8 @@ class WebRound(Round):
                 if fault == "full disk":
                     self.fill_disk()
                     self.wait(0)
+                    wait_for_all(others)
+                    self._go_on_with_room()
             finally:
                 self.is_struck = True
                 process.send_signal(SIGNALS.get(fault, SIGNALS["interrupt"]))
@@ -118,18 +121,25 @@ class WebRound(Round):
             self.count(fault)
         self.check(killed=fault == "kill")
 
+    def _go_on_with_room(self):
+        """The same server must work again once the user has made room."""
+        self.ballast.unlink()
+        self.calm_turns()
+
     def _struck_turns(self, slot, turns):
         try:
             self.open(slot)
             for _ in range(turns):
+                if self.is_struck:
+                    break
                 task = self.send(slot, MAX_STEPS, calm=False)
                 if self.wait_for_moment(task, lambda: self.state(slot) == "idle"):
                     task.cycles = 1
                     self._strike_session(slot, self.choose(SESSION_FAULTS))
                 self.wait(slot)
-        except Gone as error:
+        except Gone:
             if not self.is_struck:
-                raise Broken(f"the server failed a request: {error}") from None
+                raise
 
     def _strike_session(self, slot, fault):
         if fault == "tab dropped":
@@ -150,26 +160,27 @@ class WebRound(Round):
             answer = tab.recv(12)
             internet.reset(tab)
         except OSError as error:
-            raise Gone(repr(error)) from None
+            raise Gone(f"the server does not answer: {error!r}") from None
         if answer != b"HTTP/1.1 101":
-            raise Gone(answer)
+            raise Gone(f"the server refuses a tab: {answer}")
+
+    def calm_turns(self):
+        for slot in range(len(self.ids)):
+            self.open(slot)
+            self.wait(slot)
+        tasks = [self.send(slot, 1, calm=True) for slot in range(len(self.ids))]
+        for slot, task in enumerate(tasks):
+            self.wait(slot)
+            sessions.check_calm(self.logs(), task.prompt)
 
     def calm_run(self):
         """Every session finishes a turn. Once they are closed, the server holds nothing of theirs."""
         process = self.serve(calm=True)
-        try:
-            for slot in range(len(self.ids)):
-                self.open(slot)
-            tasks = [self.send(slot, 1, calm=True) for slot in range(len(self.ids))]
-            for slot, task in enumerate(tasks):
-                self.wait(slot)
-                sessions.check_calm(self.logs(), task.prompt)
-            self.ask("command", session=self.ids[0], name="worktree", words=["merge"])
-            self.wait(0)
-            for id in self.ids:
-                self.ask("close", session=id)
-        except Gone as error:
-            raise Broken(f"the server does not work after its faults: {error}") from None
+        self.calm_turns()
+        self.ask("command", session=self.ids[0], name="worktree", words=["merge"])
+        self.wait(0)
+        for id in self.ids:
+            self.ask("close", session=id)
         self._check_idle_server(process)
         process.send_signal(SIGNALS["interrupt"])
         self.finish(process)
