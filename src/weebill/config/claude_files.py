@@ -32,6 +32,8 @@ def parse(
         text = pattern.sub(_blank, text)
     try:
         data = json.loads(text.rstrip() or "{}", object_pairs_hook=merged)
+        if re.search(r"\\u[dD]", text):  # JSON can spell half a character, which nothing else can encode.
+            data = json.loads(re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(data, ensure_ascii=False)))
     except json.JSONDecodeError as error:
         raise error_for(file, f"it is not valid JSON: {error.msg}.", error.lineno) from None
     except (ValueError, RecursionError) as error:

@@ -28,7 +28,7 @@ _decode = msgspec.json.Decoder(Entry | Header).decode
 
 class _Link(msgspec.Struct):
     id: int
-    parent: int
+    parent: int = 2**62  # If it is lost, the entry before stands in.
 
 
 class Log:

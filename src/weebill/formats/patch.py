@@ -11,7 +11,7 @@ MAX_FILES, MAX_HUNKS = 500, 2000
 BEGIN, END, END_OF_FILE = "*** Begin Patch", "*** End Patch", "*** End of File"
 _HEADING = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to):(.*)", re.IGNORECASE)
 _LINE_NUMBERS = re.compile(r"^-\d+(,\d+)? \+\d+(,\d+)? @@")  # A habit from unified diffs.
-_WRAPPER = re.compile(r"\s*(```\w*|(apply_?patch\s*)?<<\s*\S+|EOF)?\s*")
+_WRAPPER = re.compile(r"\s*+(```\w*|(apply_?patch\s*)?<<\s*\S+|EOF)?\s*")
 
 
 class Hunk(Struct):

@@ -203,7 +203,8 @@ class ResponsesReader(ReplyReader):
             part.id, part.name = id or part.id, name or part.name
             text = item.get("arguments") or ""
             part.error = ARGUMENTS_CUT_OFF if item.get("status") == "incomplete" else ""
-            keep += ("operation",)
+            if isinstance(item.get("operation"), dict):
+                keep += ("operation",)
         if not part.pieces:
             self.append(part, text)
         elif text and isinstance(text, str):
@@ -228,7 +229,7 @@ class ResponsesReader(ReplyReader):
             self.usage = read_usage(response["usage"], "input_tokens", "output_tokens")
         reason = (response.get("incomplete_details") or {}).get("reason")
         if self.refused or reason == "content_filter":
-            self.stop, self.stop_detail = "refusal", reason or ""
+            self.stop, self.stop_detail = "refusal", str(reason or "")
         elif reason or response.get("status") == "incomplete":
             self.stop = "max_tokens"
         else:

@@ -9,8 +9,9 @@ from itertools import pairwise
 import tree_sitter_bash
 from msgspec import Struct
 from msgspec.structs import replace
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node
 
+from weebill.formats import syntax_tree
 from weebill.rules.shell import heredocs
 from weebill.rules.shell.nodes import REDIRECTS, is_chain, pipes_after_heredoc, read_word, trailing_arguments
 from weebill.rules.shell.syntax import CommandPart, Redirect, Script, Word
@@ -63,6 +64,13 @@ def parse(command: str) -> Script:
     return script
 
 
+def _tree(code: bytes) -> Node:
+    try:
+        return syntax_tree.parse(_language(), code)
+    except TimeoutError:
+        raise TooComplex("it takes too long to parse") from None
+
+
 class _ScriptBuilder:
     """Walks the syntax tree of one piece of shell code, and adds what it finds to the script."""
 
@@ -87,18 +95,17 @@ class _ScriptBuilder:
         )
 
     def syntax_tree(self) -> Node:
-        parser = Parser(_language())
         masked, found = heredocs.mask(self.code)
         masked = _LONE_DASH.sub(b"_", masked)
         if masked != self.code:
-            root = parser.parse(masked).root_node
+            root = _tree(masked)
             operators = (root.descendant_for_byte_range(at, at + 1) for at in found)
             if not root.has_error and all(
                 o and o.parent and o.parent.type == "file_redirect" for o in operators
             ):
                 self.masked, self.heredocs = masked, found
                 return root
-        return parser.parse(self.code).root_node
+        return _tree(self.code)
 
     def heredoc(self, redirect: Node) -> heredocs.Heredoc | None:
         """The here-document that was masked as this redirect."""

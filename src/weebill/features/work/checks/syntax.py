@@ -101,8 +101,8 @@ async def _errors(ctx: Context, suffix: str, text: str) -> Errors:
         return []
     try:
         return await asyncio.to_thread(_PARSERS[suffix], text)
-    except (ImportError, RecursionError, MemoryError, ValueError):  # No grammar here, or too much for it.
-        return []
+    except (ImportError, RecursionError, MemoryError, TimeoutError, ValueError):
+        return []  # There is no grammar here, or it is too much for it.
 
 
 def _python(text: str) -> Errors:
@@ -150,11 +150,13 @@ def _yaml(text: str) -> Errors:
 
 
 def _tree_sitter(package: str, grammar: str, text: str) -> Errors:
-    from tree_sitter import Language, Parser
+    from tree_sitter import Language
+
+    from weebill.formats import syntax_tree
 
     language = Language(getattr(importlib.import_module(f"tree_sitter_{package}"), grammar)())
     errors = []
-    pending = [Parser(language).parse(text.encode()).root_node]
+    pending = [syntax_tree.parse(language, text.encode())]
     while pending:
         node = pending.pop()
         if broken := [child for child in node.children if child.has_error]:

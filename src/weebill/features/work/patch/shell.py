@@ -11,7 +11,7 @@ from weebill.tools import names
 from weebill.workspace.context import Context
 
 _PROGRAM = r"apply_?patch"
-_HEREDOC = r"""<<(?P<dash>-?)[ \t]*(?P<quote>['"]?)\\?(?P<word>[\w-]+)(?P=quote)"""
+_HEREDOC = r"""<<(?P<dash>-?)[ \t]*(?P<quote>['"]?)\\?(?P<word>[\w-]++)(?P=quote)"""
 _CD = re.compile(r"""\s*cd[ \t]+((?:'[^'\n]*'|"[^"$`\n]*"|\\.|[^\s'"\\;&|$`<>()])+)[ \t]*(?:&&|;|\n)""")
 _OPENINGS = [
     re.compile(rf"\s*{_PROGRAM}[ \t]*{_HEREDOC}(?P<more>.*)\n"),

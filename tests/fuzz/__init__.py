@@ -1,0 +1,1 @@
+"""Fuzzing of the parsers that Weebill has written itself: `python -m tests.fuzz --help`."""
