@@ -50,8 +50,11 @@ def fuzz(target, given, folder, current):
     signal.signal(signal.SIGPROF, interrupt)
     kinds, cases, large, slowest = set(), 0, 0, 0
     for number in itertools.count() if given.case is None else [given.case]:
-        past_fixed = number >= len(target.found + target.seeds) and given.case is None
-        if past_fixed and (time.process_time() > given.seconds or len(kinds) >= MAX_FAILURES):
+        if (
+            number <= len(target.found + target.seeds) or given.case is not None
+        ):  # The mutations' time is theirs.
+            deadline = time.process_time() + given.seconds
+        elif time.process_time() > deadline or len(kinds) >= MAX_FAILURES:
             break
         current.value = number
         text, rng = target.case(given.seed, number)

@@ -64,10 +64,15 @@ def allowed(host, *calls):
         logging.getLogger("weebill").removeHandler(handler)
 
 
-@target(
-    COMMANDS + examples("commands"),
-    found=["a " + "[" * 20_000 + "](x)" * 20_000, "apply_patch <<" + "E" * 100_000],
-)
+ONCE_SLOW = [
+    "a " + "[" * 20_000 + "](x)" * 20_000,
+    "apply_patch <<" + "E" * 100_000,
+    "rd /s '" + "\\" * 100_000 + "x'",
+    "cmd /c " * 500,
+]
+
+
+@target(COMMANDS + examples("commands"), found=ONCE_SLOW, size=30_000)
 def shell_command(text, rng):
     host, command = shared_host(Path.home(), rng.random() < 0.5), as_decoded(text)
     _, after_denied = allowed(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from weebill.rules.shell.folders import WorkingFolders
-from weebill.rules.shell.parser import parse
+from weebill.rules.shell.parser import MAX_WRAP_DEPTH, TooComplex, parse
 from weebill.rules.shell.syntax import CommandPart, Script, Word
 from weebill.rules.shell.wrappers import SHELLS, shell_source
 
@@ -161,24 +161,24 @@ def _vital_folders(word: Word, cwd: WorkingFolders) -> Iterator[str]:
                     yield "the root folder" if candidate == "/" else f"the system folder {candidate}"
 
 
-def _danger_on_windows(part: CommandPart) -> str | None:
+def _danger_on_windows(part: CommandPart, depth: int = 0) -> str | None:
     if part.program in ("cmd", "powershell", "pwsh"):
         start = next(
             (n for n, a in enumerate(part.arguments) if re.fullmatch(r"[-/]+(c|k|command)", a, re.I)), None
         )
         if start is not None:
             code = " ".join(word.raw.strip("'\"") for word in part.words[start + 2 :])
-            inner = parse(code).parts
-            return next(
-                filter(
-                    None, (_danger_by_name(p) or _danger_on_windows(p) or _runs_download(p) for p in inner)
-                ),
-                None,
+            if depth >= MAX_WRAP_DEPTH:
+                raise TooComplex(f"it wraps commands more than {MAX_WRAP_DEPTH} deep")
+            reasons = (
+                _danger_by_name(inner) or _danger_on_windows(inner, depth + 1) or _runs_download(inner)
+                for inner in parse(code).parts
             )
+            return next(filter(None, reasons), None)
     deletes = part.program in ("rd", "rmdir", "del", "erase", "remove-item", "ri", "rm")
     if deletes and any(re.match(r"(/\w)*/s\b|-\w*r", argument, re.I) for argument in part.arguments):
         for word in part.words[1:]:
-            target = re.sub(r"\\+(\*(\.\*)?)?$", "", word.raw.strip("'\"").replace("/", "\\"))
+            target = re.sub(r"(?<!\\)\\+(\*(\.\*)?)?$", "", word.raw.strip("'\"").replace("/", "\\"))
             if _WINDOWS_VITAL.fullmatch(target) and (part.program != "rm" or ":" in target):
                 return f"deletes {target}"
     return None
