@@ -1,11 +1,13 @@
 """Lists what the installed Weebill offers to programs and scripts, as JSON.
 
 tests/samples/surface-0.1.0.json is its output for that release, so it uses only what that release had.
+tests/release/ runs it there again.
 """
 
 import asyncio
 import inspect
 import json
+import re
 import tempfile
 from pathlib import Path
 
@@ -25,6 +27,11 @@ def members(value):
 def parameters(function):
     listed = inspect.signature(function).parameters.values()
     return [p.name for p in listed if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL) and p.name != "self"]
+
+
+def required(function):
+    listed = inspect.signature(function).parameters
+    return [name for name in parameters(function) if listed[name].default is inspect.Parameter.empty]
 
 
 def objects(host):
@@ -63,11 +70,15 @@ def fields():
 
 def offered(host):
     """Lists of names. A later release may add to each."""
-    web.add_command(host, None)
-    served = routes.build(None).routes
+    # These two are internal, and their parameters differ between releases. No request is served here.
+    web.add_command(host, *[None] * (len(required(web.add_command)) - 1))
+    served = routes.build(*[None] * len(required(routes.build))).routes
+    flags = {name: action for action in arguments.parser()._actions for name in action.option_strings}
     return {
         "__all__": weebill.__all__,
-        "flags": [name for action in arguments.parser()._actions for name in action.option_strings],
+        "flags": [
+            name + {0: "", "?": " [VALUE]"}.get(action.nargs, " VALUE") for name, action in flags.items()
+        ],
         "subcommands": [*arguments.subcommands(), *arguments.SERVERS],
         "commands": [name for command in host.commands.values() for name in (command.name, *command.aliases)],
         "settings": list(host.settings.known),
@@ -84,10 +95,9 @@ def offered(host):
     }
 
 
-def methods(value):
-    """The parameters of each method, in order."""
+def methods(value, describe):
     found = {name: getattr(value, name) for name in members(value)}
-    return {name: parameters(member) for name, member in found.items() if inspect.ismethod(member)}
+    return {name: describe(member) for name, member in found.items() if inspect.ismethod(member)}
 
 
 def survey(host):
@@ -95,7 +105,8 @@ def survey(host):
     return {
         "names": {kind: sorted(names) for kind, names in offered(host).items()},
         "members": {name: members(value) for name, value in held.items()},
-        "parameters": {name: methods(value) for name, value in held.items()},
+        "parameters": {name: methods(value, parameters) for name, value in held.items()},
+        "required": {name: methods(value, required) for name, value in held.items()},
         "fields": fields(),
     }
 
@@ -103,7 +114,10 @@ def survey(host):
 async def main():
     with tempfile.TemporaryDirectory() as folder:
         host = app.build(app.Options(workspace=Path(folder), env={"HOME": folder}), "terminal")
-        print(json.dumps(survey(host), indent=1))
+        text = json.dumps(survey(host), indent=1)
+        print(
+            re.sub(r"(?s)\[\n.*?\n *\]", lambda found: json.dumps(json.loads(found[0])), text)
+        )  # A list a line.
         await host.close()
 
 

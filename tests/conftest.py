@@ -29,6 +29,7 @@ SLOW_FILES = (
     "network/test_projects.py",
     "test_first_session.py",
     "test_soak.py",
+    "release/test_*.py",
     "test_task_suite.py",
 )
 

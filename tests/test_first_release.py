@@ -1,4 +1,7 @@
-"""What release 0.1.0 offered keeps working. `python -m scripts.surface`, run on it, made the sample."""
+"""What release 0.1.0 offered keeps working. `scripts/surface.py`, run on it, made the sample.
+
+The slow tests in tests/release/ install that release and run it.
+"""
 
 import json
 from pathlib import Path
@@ -30,6 +33,9 @@ async def test_parameters_and_fields_keep_their_names_and_places(make_host):
     for owner, methods in OFFERED["parameters"].items():
         for name, parameters in methods.items():
             assert now["parameters"][owner][name][: len(parameters)] == parameters, f"{owner}.{name}"
+            assert set(now["required"][owner][name]) <= set(OFFERED["required"][owner][name]), (
+                f"{owner}.{name}"
+            )
 
 
 async def test_a_plugin_written_for_it_works(make_host, server, home, workspace):
