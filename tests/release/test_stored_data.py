@@ -73,7 +73,10 @@ def test_compacted_rewound_and_forked_sessions(old, new, server):
     assert [each["id"] for each in json.loads(new("sessions", "--json"))] == [each["id"] for each in listed]
     assert [each["id"] for each in json.loads(new("sessions", "willows", "--json"))] == [listed[0]["id"]]
     for session, last in zip(listed, (forked, rewound, compacted), strict=True):
-        assert resumed(new, server, "--resume", session["id"]).extends(last)
+        request = resumed(new, server, "--resume", session["id"])
+        # Not `extends`: with no thinking to keep valid, today's request asks for streamed arguments.
+        assert (request.system, request.tools) == (last.system, last.tools)
+        assert request.text.startswith(last.text)
     assert "apples" in new("--resume", listed[2]["id"], lines=["/transcript"])
 
 
