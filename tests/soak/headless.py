@@ -38,7 +38,7 @@ class HeadlessRound(Round):
         before, heard = self.project.made(), len(self.said)
         resume = ["--continue"] if self.logs() else []
         process = self.start(
-            "-p", "--output-format=stream-json", *self.flags, *resume, task.prompt, calm=not fault
+            "-p", "--output-format=stream-json", *self.flags, *resume, task.prompt, stalls=bool(fault)
         )
         with ThreadPoolExecutor(1) as reader:
             reading = reader.submit(self.finish, process)

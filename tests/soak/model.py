@@ -113,7 +113,8 @@ class Task:
             self._faults = [] if self.calm else self._choose_faults()
         self._last_fault = self._faults.pop() if self._faults else None
         # A turn that has to succeed gets one expiry, since the product tries only one new token.
-        is_first_request = self.steps == 0 and self.slot == 0
+        # Where sessions run side by side, it comes before all their turns.
+        is_first_request = self.steps == 0 and not self.attended
         if is_first_request if self.calm else self.random.random() < 0.1:
             self.model.expire_token()
         if self._last_fault:
@@ -130,6 +131,7 @@ class Task:
         weights = [weight for weight, _ in FAULTS.values()]
         chosen = self.random.choices(list(FAULTS), weights, k=self.random.randint(0, MAX_IN_A_ROW))
         chosen = [kind for kind in FAULTS if not self.model.has_met(kind)][:2] or chosen
+        chosen = [kind for kind in chosen if self.model.stalls or kind != "stalled stream"]
         return sorted(chosen, key=RETRIED_LESS.__contains__)
 
 
@@ -140,6 +142,7 @@ class Model:
         self.project, self.count, self.has_met, self.attended = project, count, has_met, attended
         self.random, self.number = rng, itertools.count(1000).__next__
         self.tasks, self.paces, self.problems, self.recorded = {}, {}, [], set()
+        self.stalls = False
         self.server = ModelServer(window=WINDOW, keep=False)
         self.server.respond = self._respond
         self._token_file, self._renewing = token_file, threading.Lock()

@@ -116,8 +116,10 @@ class Round:
         new = [kind for kind in weights if not self.met(kind)]
         return new[0] if new else self.random.choices(list(weights), list(weights.values()))[0]
 
-    def start(self, *arguments, calm=True):
-        env = self.env | {"WEEBILL_STALL_TIMEOUT": str(PATIENCE if calm else 1)}
+    def start(self, *arguments, stalls=False):
+        """With `stalls`, it waits so briefly for the model that a busy machine alone can fail a turn."""
+        self.model.stalls = stalls
+        env = self.env | {"WEEBILL_STALL_TIMEOUT": str(1 if stalls else PATIENCE)}
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         argv = [sys.executable, "-m", "weebill", *arguments]
         return subprocess.Popen(argv, cwd=self.project.root, env=env, text=True, **pipes)

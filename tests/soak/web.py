@@ -35,8 +35,8 @@ class WebRound(Round):
         self.check_at_end()
         self.check_undo()
 
-    def serve(self, calm):
-        process = self.start("web", "--no-open", "--port=0", calm=calm)
+    def serve(self, stalls):
+        process = self.start("web", "--no-open", "--port=0", stalls=stalls)
         if not (link := re.search(r":(\d+)/\?token=(.+)", process.stdout.readline())):
             raise Broken(f"the server does not start: {self.finish(process)} {self.said[-1000:]}")
         self.port, self.token = int(link[1]), link[2]
@@ -95,14 +95,14 @@ class WebRound(Round):
 
     def struck_run(self, fault, turns):
         """Each session's turns are struck one by one. In the first one's last, so is the server."""
-        process, heard = self.serve(calm=False), len(self.said)
+        process, heard = self.serve(stalls=fault != "full disk"), len(self.said)
         self.is_struck = False
         with ThreadPoolExecutor(len(self.ids)) as pool:
             others = [pool.submit(self._struck_turns, slot, 3 * turns) for slot in range(1, len(self.ids))]
             try:
                 self._struck_turns(0, turns - 1)
                 task = self.send(0, MAX_STEPS, calm=False)
-                self.wait_for_moment(task, lambda: self.state(0) == "idle")
+                self.wait_for_moment(task, lambda: self.state(0) != "working")
                 was_working = any(one["state"] == "working" for one in self.ask("open"))
                 self.is_struck = True
                 if fault == "full disk":
@@ -133,7 +133,7 @@ class WebRound(Round):
                 if self.is_struck:
                     break
                 task = self.send(slot, MAX_STEPS, calm=False)
-                if self.wait_for_moment(task, lambda: self.state(slot) == "idle"):
+                if self.wait_for_moment(task, lambda: self.state(slot) != "working"):
                     task.cycles = 1
                     self._strike_session(slot, self.choose(SESSION_FAULTS))
                 self.wait(slot)
@@ -168,6 +168,7 @@ class WebRound(Round):
         for slot in range(len(self.ids)):
             self.open(slot)
             self.wait(slot)
+        self.model.expire_token()
         tasks = [self.send(slot, 1, calm=True) for slot in range(len(self.ids))]
         for slot, task in enumerate(tasks):
             self.wait(slot)
@@ -175,7 +176,7 @@ class WebRound(Round):
 
     def calm_run(self):
         """Every session finishes a turn. Once they are closed, the server holds nothing of theirs."""
-        process = self.serve(calm=True)
+        process = self.serve(stalls=False)
         self.calm_turns()
         self.ask("command", session=self.ids[0], name="worktree", words=["merge"])
         self.wait(0)
