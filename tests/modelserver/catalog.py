@@ -135,7 +135,7 @@ def ollama_listing(server, what, names, body):
         "format": "gguf",
         "family": "llama",
         "families": ["llama"],
-        "parameter_size": "30B",
+        "parameter_size": server.parameter_size,
         "quantization_level": "Q4_K_M",
     }
 

@@ -51,6 +51,7 @@ class ModelServer:
         self.window, self.advertised, self.overflow = window, advertised, overflow
         self.loading, self.keep, self.port = loading, keep, port
         self.respond = None
+        self.parameter_size = "30B"  # As Ollama tells it
         self.requests, self.rejections, self.refused, self.probes = [], [], [], []
         self.connections = 0
         self.loaded = {}  # Ollama's running models, and the window of each

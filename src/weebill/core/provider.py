@@ -54,6 +54,7 @@ class Request(Struct):
     relay: Callable[[Emit], Emit] | None = None  # Changes what the screen sees of the stream.
     may_be_empty: bool = False  # An empty reply is returned, and not asked for again.
     cache_key: str = ""  # The same for all requests of a session, so that they reach the same cache.
+    stop: str = ""  # A local model ends its reply at this text; hosted APIs ignore it.
     # Gets the reply's calls so far, each time that the arguments of one more have streamed.
     on_calls: Callable[[list[ToolCall]], None] | None = None
 

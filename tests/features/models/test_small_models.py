@@ -1,5 +1,7 @@
 import itertools
 import json
+import re
+import textwrap
 
 import pytest
 
@@ -24,6 +26,14 @@ def kinds(seen):
     return [each["properties"]["step"]["enum"][0] for each in seen.body["format"]["anyOf"]]
 
 
+def is_cached(requests):
+    """Whether each begins with the one before, but for that one's closing question."""
+    return all(
+        later.system == earlier.system and later.text.startswith(earlier.text.rpartition("\n\n")[0])
+        for earlier, later in itertools.pairwise(requests)
+    )
+
+
 WRITE, DONE = step("write", file="calc.py"), step("answer", text="Done.")
 
 
@@ -45,7 +55,9 @@ async def test_the_profile_follows_the_model(make_host, server, window, profile)
     driver = await make_host("chat", context_window=window)
     await driver.run("hello")
     assert driver.agent.session.state["profile"] == profile
-    assert (server.requests[0].tools == ["Read", "Grep", "Edit", "Write", "Bash"]) == (profile == "lean")
+    assert (server.requests[0].tools == ["Read", "Glob", "Grep", "Edit", "Write", "Bash"]) == (
+        profile == "lean"
+    )
 
 
 async def test_prompt_and_tools_take_at_most_3000_bytes(make_host, lean, server):
@@ -54,7 +66,7 @@ async def test_prompt_and_tools_take_at_most_3000_bytes(make_host, lean, server)
     await (await lean(answers=[])).run("hello")
     with_tools, with_steps = server.requests
     assert len(encode(with_tools.system) + encode(with_tools.body["tools"])) <= 3000
-    assert len(encode(with_steps.system) + encode(with_steps.body["format"])) <= 3000
+    assert len(encode(with_steps.system + with_steps.last) + encode(with_steps.body["format"])) <= 3000
 
 
 async def test_another_profile_waits_for_a_new_session(make_host, server):
@@ -88,7 +100,7 @@ async def test_named_files_are_attached_unless_closed_or_outside(lean, server, c
     await (await lean(permissions={"deny": ["Read(closed.txt)"]})).run(prompt)
     await (await lean(permissions={"ask": ["Read(asked.txt)"]})).run("See asked.txt")
     first, second = (seen.last for seen in server.requests)
-    assert CALC in first and "buy seed" in first and first.endswith(prompt)
+    assert CALC in first and "buy seed" in first and first.index(prompt) > first.index("buy seed")
     assert "dummy value" not in first + second
 
 
@@ -104,7 +116,7 @@ async def test_a_fix_takes_a_step_and_a_code_block_and_each_request_extends_the_
     await driver.host.runner.close()
     server.script(DONE)
     await (await lean(resume="1")).run("Thanks")
-    assert all(later.extends(earlier) for earlier, later in itertools.pairwise(server.requests))
+    assert is_cached(server.requests) and "step" not in server.requests[1].text
 
 
 async def test_a_step_asks_like_any_call(lean, server, calc):
@@ -144,6 +156,13 @@ async def test_what_would_lose_code_is_not_written_and_the_user_is_told(lean, se
     assert "a.js was left as it is" in driver.notices[-1]
 
 
+@pytest.mark.parametrize("reply", [ADD, block(ADD).removesuffix("```")], ids=["no fence", "stopped at it"])
+async def test_functions_need_no_closed_block(lean, server, calc, reply):
+    server.script(WRITE, reply, DONE)
+    await (await lean()).run("Fix add in calc.py")
+    assert calc.read_text() == FIXED and server.requests[1].body["options"]["stop"] == ["```\n\n"]
+
+
 async def test_a_cut_file_is_not_written(lean, server, calc):
     server.script(WRITE, Reply(block(FIXED)[:-20], stop="length"), DONE)
     await (await lean()).run("Fix add in calc.py")
@@ -163,8 +182,106 @@ async def test_a_file_is_read_before_it_is_written_and_keeps_its_line_ends(lean,
 async def test_a_long_file_is_edited(lean, server, calc):
     calc.write_text(CALC + (padding := "# more\n" * 500))
     server.script(WRITE, block("    return a - b\n") + "\n" + block("    return a + b\n"), DONE)
-    await (await lean()).run("Fix add in calc.py")
+    await (await lean()).run("Fix the minus in calc.py")
     assert calc.read_text() == FIXED + padding
+
+
+async def test_a_function_in_a_long_file_is_replaced_by_a_small_edit(lean, server, calc):
+    calc.write_text(CALC + (padding := "# more\n" * 500))
+    server.script(WRITE, f"It was:\n{block(ADD.replace('+', '-'))}\nNow:\n{block(ADD)}", DONE)
+    driver = await lean()
+    await driver.run("Fix add in calc.py")
+    assert calc.read_text() == FIXED + padding
+    (started,) = driver.of(events.ToolStarted)
+    assert started.call.name == "Edit" and "more" not in started.call.arguments["old_string"]
+
+
+SHOP = '''"""A shop."""
+
+RATE = 2
+
+
+class Cart:
+    """Holds items."""
+
+    limit = 3
+
+    @property
+    def size(self):
+        """How many."""
+        return self._size
+
+    @size.setter
+    def size(self, value):
+        self._size = value
+
+    @cache
+    def total(self):
+        """The sum.
+
+        In cents.
+        """
+        # Tax comes later.
+        items = self.items
+        return 0
+
+
+def total(cart):
+    return cart.total()
+'''
+TOTAL = "def total(self):\n    items = self.items\n    return sum(items)\n"
+SUMS = SHOP.replace("return 0", "return sum(items)")
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply", "expected"),
+    [
+        ("Fix total", TOTAL, SUMS),
+        ("Fix total", textwrap.indent(TOTAL, "    "), SUMS),
+        ("Fix total", f"class Cart:\n{textwrap.indent(TOTAL, '    ')}\nprint(Cart())\n", SUMS),
+        ("Fix total", TOTAL.replace(":\n", ':\n    """My own words."""\n', 1), SUMS),
+        ("Fix total", "def total(cart):\n    return 1\n", SHOP.replace("cart.total()", "1")),
+        (
+            "Fix total",
+            f"import math\nRATE = 3\n{TOTAL}",
+            SUMS.replace('"""\n\nRATE = 2', '"""\nimport math\n\nRATE = 3'),
+        ),
+        (
+            "Fix size",
+            "@size.setter\ndef size(self, value):\n    self._size = 1\n",
+            SHOP.replace("= value", "= 1"),
+        ),
+        ("Sum it up", re.sub(r'(?s) *""".*?"""\n| *#[^\n]*\n', "", SUMS), SUMS),
+        (
+            "Shorten the docstring of size",
+            SHOP.replace("How many", "Count"),
+            SHOP.replace("How many", "Count"),
+        ),
+    ],
+    ids=["method", "indented", "class", "docstring", "function", "constant", "setter", "whole", "asked"],
+)
+async def test_code_goes_to_its_place_and_the_documentation_stays(
+    lean, server, workspace, asked, reply, expected
+):
+    (workspace / "shop.py").write_text(SHOP)
+    server.script(step("write", file="shop.py"), block(reply), DONE)
+    await (await lean()).run(f"{asked} in shop.py")
+    assert (workspace / "shop.py").read_text() == expected
+
+
+@pytest.mark.parametrize(
+    ("size", "capabilities", "in_steps"),
+    [("1.7B", ["tools"], True), ("3.1B", ["tools"], True), ("8.0B", ["tools"], False), ("8.0B", [], True)],
+)
+async def test_a_model_that_can_call_tools_keeps_its_native_calls(
+    make_host, server, size, capabilities, in_steps
+):
+    server.parameter_size, server.capabilities = size, ["completion", *capabilities]
+    server.script(DONE)
+    driver = await make_host("ollama")
+    await driver.run("hello")
+    assert driver.host.status.lean() and ("format" in server.requests[0].body) == in_steps
+    assert ("Glob" in server.requests[0].tools) == (not in_steps)
 
 
 async def test_a_rename_keeps_to_whole_words(lean, server, workspace):
@@ -190,7 +307,7 @@ async def test_a_tool_of_the_users_is_a_step(lean, server):
 
     server.script(step("weather", city="Perth"), DONE)
     await (await lean(setup=lambda host: host.add_tool(weather, read_only=True))).run("How is it in Perth?")
-    assert "weather: Tell the weather." in server.requests[0].system
+    assert '{"step": "weather", "city": ...} Tell the weather.' in server.requests[0].last
     assert "Rain in Perth" in server.requests[1].last
 
 

@@ -104,6 +104,7 @@ class ChatProvider(HttpProvider):
             self.limit_fields[0]: output if self.needs_output_limit(request) else None,
             "reasoning_effort": self.effort,
             "temperature": request.temperature if self.address.is_private or not has_key else None,
+            "stop": [request.stop] if request.stop and self.address.is_private else None,
             "response_format": json_schema if request.schema and self.limits.schemas else None,
             **self._service_fields(request),
             "tools": [{"type": "function", "function": tool} for tool in request.tools] or None,

@@ -85,9 +85,11 @@ class OllamaProvider(HttpProvider):
     def build_body(self, request: Request, messages: ApiMessages, output: int) -> dict[str, Any]:
         system = [{"role": "system", "content": request.system}] if request.system.strip() else []
         tools = request.tools if request.tool_choice == "auto" else []  # There is no tool_choice here.
-        options: dict[str, float] = {"num_ctx": self.num_ctx, "num_predict": output}
+        options: dict[str, Any] = {"num_ctx": self.num_ctx, "num_predict": output}
         if request.temperature is not None:  # The default penalty on repeats garbles code that is copied.
             options |= {"temperature": request.temperature, "repeat_penalty": 1.0}
+        if request.stop:
+            options["stop"] = [request.stop]
         return {
             "model": self.model,
             "stream": True,

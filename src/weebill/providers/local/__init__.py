@@ -105,7 +105,7 @@ class LocalProvider:
         turns = [{"role": "system", "content": request.system}] if request.system else []
         turns += [{"role": m.role, "content": _as_text(m.content)} for m in flatten(request.messages)]
         max_tokens = min(request.max_tokens or self.limits.output, self.limits.output)
-        job = GenerationJob(turns, max_tokens, request.temperature, request.schema, stop)
+        job = GenerationJob(turns, max_tokens, request.temperature, request.schema, stop, request.stop)
         try:
             usage, cut = await self._in_thread(
                 lambda: engine.generate(job, lambda piece: loop.call_soon_threadsafe(deliver, piece))

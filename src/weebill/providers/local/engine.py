@@ -24,6 +24,7 @@ from weebill.core.messages import Usage
 from weebill.core.provider import ModelError
 
 DEFAULT_WINDOW = 16_384  # Unless the model's own is smaller. The cache takes memory for all of it.
+UNSTABLE_END = 256  # Tokens that the next prompt may not repeat: a closing question, the generation prompt.
 MIN_REPLY = 64  # Tokens that a prompt must leave.
 _ERROR = 4  # Of ggml_log_level.
 _errors: deque[str] = deque(maxlen=3)
@@ -47,6 +48,7 @@ class GenerationJob(Struct):
     temperature: float | None
     schema: dict[str, Any] | None
     stop: threading.Event
+    end: str = ""  # The reply ends once it holds this.
 
 
 class Engine:
@@ -108,14 +110,15 @@ class Engine:
             )
         usage = Usage(cache_read=self._reuse_cache(prompt[:-1]), cost=0.0)
         usage.input = len(prompt) - usage.cache_read
-        if self._recurrent:  # Save before the generation prompt, which the next prompt will not repeat.
-            stable_length = _common_prefix(prompt[:-1], self._prompt(turns, False))
+        if self._recurrent:
+            stable_length = len(prompt) - UNSTABLE_END
             if stable_length > len(self._cached) and self._evaluate(
                 prompt[len(self._cached) : stable_length], job.stop
             ):
                 self._save_state()
         running = self._evaluate(prompt[len(self._cached) :], job.stop)
         sampler, decoder = self._sampler(job), codecs.getincrementaldecoder("utf-8")("replace")
+        recent = ""
         try:
             while running and usage.output < min(job.max_tokens, self.window - len(prompt)):
                 token = llama.llama_sampler_sample(sampler, self._context, -1)
@@ -124,6 +127,9 @@ class Engine:
                     return usage, False
                 if text := decoder.decode(self._piece(token)):
                     deliver(text)
+                    recent = recent[-len(job.end) :] + text if job.end else ""
+                if job.end and job.end in recent:
+                    return usage, False
                 running = self._evaluate([token], job.stop)
             return usage, True
         finally:

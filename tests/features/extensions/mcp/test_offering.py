@@ -148,9 +148,18 @@ async def test_a_resumed_session_waits_for_a_tool_in_its_list(make_host, server,
     assert second.results[0].status == "ok" and server.requests[-1].extends(server.requests[0])
 
 
+async def test_a_small_model_with_native_calls_has_the_tools(make_host, server, scripted):
+    server.parameter_size = "8.0B"
+    driver = await make_host("ollama", mcp_servers={"s": scripted().entry}, auto_approve=True)
+    server.script(call("mcp__s__echo", text="hi"), "ok")
+    await driver.run("hi")
+    assert driver.host.status.lean() and "mcp__s__echo" in mcp_names(server.requests[0])
+    assert driver.results[0].status == "ok" and not any("--profile" in n for n in driver.notices)
+
+
 async def test_the_user_is_told_when_a_session_cannot_have_the_tools(make_host, server, scripted):
-    driver = await make_host(mcp_servers={"s": scripted().entry}, profile="lean")
-    server.script("ok")
+    driver = await make_host("ollama", mcp_servers={"s": scripted().entry}, profile="lean")
+    server.script('{"step": "answer", "text": "ok"}')
     await driver.run("hi")
     assert mcp_names(server.requests[0]) == [] and any("--profile full" in n for n in driver.notices)
 

@@ -143,10 +143,13 @@ async def test_a_failed_attempts_commits_go_unless_the_user_built_on_them(
 async def test_a_small_model_that_works_in_steps_gets_rounds_and_fresh_samples(start, server, workspace):
     driver = await start(attempts=2, until_rounds=2, profile="lean", api_format="ollama")
     answer = json.dumps({"step": "answer", "text": "It is right."})
-    server.script(answer, answer, json.dumps({"step": "run", "command": "echo right > answer"}), answer)
-    assert (await driver.run("Fix it.")).check.status == "passed"
-    assert "FAILED: wrong" in server.requests[1].last and "An earlier attempt" in server.requests[2].text
-    assert [request.body["options"]["temperature"] for request in server.requests] == [0, 0, 0.7, 0.7]
+    wrong, right = (
+        json.dumps({"step": "run", "command": f"echo {word} > answer"}) for word in ("no", "right")
+    )
+    server.script(answer, wrong, answer, right, answer)
+    assert (await driver.run("Look at it.")).check.status == "passed"
+    assert "FAILED: wrong" in server.requests[1].last and "An earlier attempt" in server.requests[3].text
+    assert [request.body["options"]["temperature"] for request in server.requests] == [0, 0, 0, 0.7, 0.7]
 
 
 async def test_a_save_during_a_command_that_cannot_have_made_it_is_kept(start, server, workspace):

@@ -131,7 +131,7 @@ class ToolExposure:
         elif not agent.parent and self._warned_session != session.id and self._usable(agent):
             self._warned_session = session.id
             if self._host.status.lean():
-                self._host.notice("The lean profile has no MCP tools. --profile full offers them.")
+                self._host.notice("This small model gets no MCP tools. --profile full offers them.")
             else:
                 self._host.notice("This session began without MCP tools. A new one (/clear) will have them.")
 

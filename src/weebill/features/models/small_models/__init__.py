@@ -1,6 +1,8 @@
-"""The lean profile: a short prompt, few tools, named files attached, and one constrained step at a time."""
+"""The lean profile: a short prompt, few tools and named files attached. The smallest models work in steps."""
 
-from typing import Literal
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
 
 from weebill.config.settings import Section
 from weebill.core.agent import Agent
@@ -11,9 +13,13 @@ from weebill.core.views import Span
 from weebill.host import Flag, Host
 from weebill.stages import AroundModel, BeforeModel, Prefix
 
+if TYPE_CHECKING:
+    from weebill.features.models.small_models.stepping import StepRunner
+
 FLAGS = [Flag("--profile", "profile", "auto, lean (for small models) or full", "NAME")]
 
 SMALL_BILLIONS = 8.5  # Models sold as 8B have up to this many parameters.
+TINY_BILLIONS = 3.5  # Up to here, steps do better than native calls.
 SMALL_WINDOW = 12_288
 
 
@@ -31,6 +37,7 @@ def _is_lean(agent: Agent) -> bool:
 
 def setup(host: Host) -> None:
     chosen = host.settings.read(ProfileSettings).profile
+    runners: dict[str, StepRunner] = {}  # By agent.
     warned: set[tuple[str, str]] = set()
 
     def profile_for(agent: Agent) -> str:
@@ -38,12 +45,17 @@ def setup(host: Host) -> None:
             return chosen
         return "lean" if _is_small(agent.provider.limits) else "full"
 
+    def works_in_steps(agent: Agent) -> bool:
+        limits = agent.provider.limits
+        can_call = limits.tools and (limits.parameters or 0) > TINY_BILLIONS
+        return _is_lean(agent) and limits.schemas and (chosen == "lean" or not can_call)
+
     async def choose_profile(agent: Agent, draft: Draft) -> None:
         if "profile" not in agent.session.state:
             agent.session.set("profile", profile_for(agent))
             draft.tools = [tool.spec for tool in agent.offered()]  # What is offered may depend on it.
-        if _is_lean(agent) and not agent.parent and host.status.mcp_servers():
-            host.notice("The lean profile leaves out MCP tools. --profile full has them.")
+        if works_in_steps(agent) and not agent.parent and host.status.mcp_servers():
+            host.notice("This model works in simple steps, without MCP tools. --profile full has them.")
 
     async def warn_of_mismatch(agent: Agent) -> None:
         """The prefix is fixed, so another model gets its own profile only in a new session."""
@@ -59,7 +71,7 @@ def setup(host: Host) -> None:
         if _is_lean(agent):
             from weebill.features.models.small_models import prefix
 
-            prefix.shorten(agent, draft)
+            prefix.shorten(agent, draft, works_in_steps(agent))
 
     async def attach_named_files(agent: Agent) -> None:
         if _is_lean(agent):
@@ -73,9 +85,12 @@ def setup(host: Host) -> None:
         from weebill.features.models.small_models import prefix, stepping
 
         request = prefix.with_short_notes(request, agent.provider.limits.window)
-        if agent.provider.limits.schemas and request.tools:
-            return await stepping.StepRunner(agent, complete, request).next_reply()
-        return await complete(request)
+        if not (works_in_steps(agent) and request.tools):
+            return await complete(request)
+        runner, asked = runners.get(agent.id), stepping.current_turn(request.messages)[0].text
+        if not runner or runner.turn != agent.turn or (asked and asked != runner.user_request):
+            runner = runners[agent.id] = stepping.StepRunner(host, agent, asked)
+        return await runner.next_reply(complete, request)
 
     host.hooks.prefix.add(choose_profile, Prefix.PROFILE)
     host.hooks.prefix.add(shorten_prompt, Prefix.SHORTEN)

@@ -8,6 +8,7 @@ from pathlib import Path
 from weebill.core.agent import Agent
 from weebill.core.errors import ToolError
 from weebill.core.messages import Message
+from weebill.features.models.small_models.goal import named_test
 from weebill.formats.text_file import TextFile, decode
 from weebill.tools import names as tool_names
 from weebill.workspace.context import Context, context_for
@@ -60,7 +61,11 @@ async def attach(agent: Agent) -> None:
     ctx = context_for(agent)
     attached = 0
     room = ctx.room() * 3 // 2
-    for name in path_candidates(request):
+    # A test that only its command names comes last, and only where there is nothing else to go by.
+    words = path_candidates(request.replace(named_test(request), ""))
+    for name in dict.fromkeys([*words, *path_candidates(request)]):
+        if attached and name not in words:
+            break
         if attached < MAX_FILES and (document := await read_if_allowed(ctx, name, min(room, ctx.room()))):
             file = ctx.files.resolve(name)
             shown = ctx.files.shown(file)

@@ -1,13 +1,17 @@
 """Code in a small model's replies."""
 
-import ast
 import re
+from pathlib import Path
 from typing import Any
+
+from weebill.features.models.small_models import python_source
+from weebill.formats.sequence_matcher import LinearMatcher
+from weebill.workspace.project import LANGUAGES
 
 _DEFINITION = re.compile(r"^[ \t]*(?:\w+ ){0,2}?(?:def|class|function|func|fn) (\w+)", re.MULTILINE)
 _REMOVING = re.compile(r"(?i)\b(remov|delet|drop|renam|replac|mov|rewrit|merg|inlin|instead|rid\b)")
-_Import = ast.Import | ast.ImportFrom
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_DOCUMENTING = re.compile(r"(?i)\b(doc(s|strings?|ument\w*)?|comments?|typos?|spelling|translate)\b")
+_COMMENT = re.compile(r"\s*(#( |!|$)|//|/\*|\*( |/|$))")
 
 
 def blocks(reply: str) -> list[str]:
@@ -32,17 +36,45 @@ def blocks(reply: str) -> list[str]:
     return found
 
 
-def new_version(path: str, old: str, block: str, request: str) -> str | None:
-    """What a code block makes of a file, or None if it changes nothing or would lose code."""
-    if path.endswith(".py") and _loses_code(old, block, request):
-        block = _merged(old, block) or block
-    return (
-        None if _nonblank_lines(old) == _nonblank_lines(block) or _loses_code(old, block, request) else block
-    )
+def new_version(path: str, old: str, block: str, request: str, is_part: bool) -> str | None:
+    """What a code block makes of a file, or None if it would lose code."""
+    is_python = path.endswith(".py")
+    # Asked for a whole file, small models often give only what changed.
+    if is_python and (is_part or _loses_code(old, block, request)):
+        merged = python_source.merge(old, block)
+        if merged is None:
+            return None
+        block = merged
+    if not _DOCUMENTING.search(request):
+        block = _with_comments(path, old, python_source.with_docstrings(old, block) if is_python else block)
+    return None if _loses_code(old, block, request) else block
 
 
-def _nonblank_lines(text: str) -> list[str]:
-    return [line.rstrip() for line in text.split("\n") if line.strip()]
+def significant_lines(path: str, text: str, request: str) -> list[str]:
+    """To tell whether two versions differ. Comments count only if the request is about them."""
+    lines = [line.rstrip() for line in text.split("\n") if line.strip()]
+    return lines if _DOCUMENTING.search(request) else [line for line in lines if not _is_comment(path, line)]
+
+
+def suits_functions(path: str, text: str, request: str) -> bool:
+    """Whether the request is about the code of a function in this file, so that the rest can stay."""
+    if not path.endswith(".py") or _REMOVING.search(request) or _DOCUMENTING.search(request):
+        return False
+    return not python_source.function_names(text).isdisjoint(re.findall(r"\w+", request))
+
+
+def _is_comment(path: str, line: str) -> bool:
+    return Path(path).suffix in LANGUAGES and bool(_COMMENT.match(line))
+
+
+def _with_comments(path: str, old: str, new: str) -> str:
+    """Put back the comments that were dropped from between lines that stayed."""
+    old_lines, lines = old.split("\n"), new.split("\n")
+    for kind, start, end, at, _ in reversed(LinearMatcher(old_lines, lines).get_opcodes()):
+        dropped = [line for line in old_lines[start:end] if line.strip()]
+        if kind == "delete" and dropped and all(_is_comment(path, line) for line in dropped):
+            lines[at:at] = old_lines[start:end]
+    return "\n".join(lines)
 
 
 def _loses_code(old: str, new: str, request: str) -> bool:
@@ -53,35 +85,23 @@ def _loses_code(old: str, new: str, request: str) -> bool:
     return bool(gone)
 
 
-def _merged(old: str, part: str) -> str | None:
-    """Asked for a whole file, small models often give only what changed. This puts that in its place."""
-    try:
-        old_nodes, new_nodes = ast.parse(old).body, ast.parse(part).body
-    except (SyntaxError, ValueError, RecursionError):
-        return None
-    lines, new = f"{old.rstrip()}\n".split("\n"), part.split("\n")
-    defined = {node.name: node for node in old_nodes if isinstance(node, _Definition)}
-    end = max((_line_span(node).stop for node in defined.values()), default=len(lines) - 1)
-    top = min((_line_span(node).start for node in defined.values()), default=0)
-    top = next((_line_span(node).stop for node in old_nodes if isinstance(node, _Import)), top)
-    changes = []
-    for node in new_nodes:
-        text = new[_line_span(node)]
-        if isinstance(node, _Definition) and node.name in defined:
-            changes.append((_line_span(defined.pop(node.name)), text))
-        elif isinstance(node, _Definition):
-            changes.append((slice(end, end), ["", "", *text]))
-        elif isinstance(node, _Import) and text[0] not in lines:
-            changes.append((slice(top, top), text))
-    changes.sort(key=lambda change: (change[0].start, change[0].stop))
-    for span, text in reversed(changes):
-        lines[span] = text
-    return "\n".join(lines)
+def edit(old: str, new: str) -> dict[str, str]:
+    """Arguments for Edit that make the new text: the lines that differ, with enough around to be unique."""
+    before, after = old.splitlines(True), new.splitlines(True)
+    head = _common_start(before, after)
+    tail = _common_start(before[head:][::-1], after[head:][::-1])
+    margin = 1
+    while True:
+        start, kept = max(head - margin, 0), max(tail - margin, 0)
+        span = "".join(before[start : len(before) - kept])
+        if old.count(span) == 1:
+            return {"old_string": span, "new_string": "".join(after[start : len(after) - kept])}
+        margin *= 2
 
 
-def _line_span(node: ast.stmt) -> slice:
-    first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
-    return slice(first - 1, node.end_lineno)
+def _common_start(first: list[str], second: list[str]) -> int:
+    differing = (at for at, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    return next(differing, min(len(first), len(second)))
 
 
 def replacement(text: str | None, old: str, new: str) -> dict[str, Any] | None:

@@ -1,95 +1,121 @@
-"""The conversation as a model that works in steps sees it.
+"""The conversation as a model that works in steps sees it: what has happened, in plain words.
 
-It follows from the log alone, so each request extends the one before, after a resume too.
+It holds no JSON, since a small model that has seen steps in JSON also answers so when it is asked for code.
+It follows from the log alone and only grows, so a server's cache keeps all but a request's closing question.
+A new sample of a change takes the place of the one that failed.
 """
 
 import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from weebill.core.messages import Image, Message, Text, ToolCall, ToolResult
+from weebill.core.messages import Image, Message, Text, ToolCall, ToolResult, user
 from weebill.features.models.small_models.attachments import fenced
-from weebill.providers.plain_text import merge_turns, to_json
+from weebill.providers.plain_text import merge_turns
 from weebill.tools import names
 
-STEP = "step"  # In a message's opaque fields: the step that its calls stand for.
+# In a message's opaque fields:
+STEP = "step"  # The step that its calls stand for, where they do not tell.
+CODE = "code"  # The prompt for a file's content, and the model's code blocks.
+AGAIN = "again"  # It is another sample of the last such change.
 _SKIPPED_TOPICS = ("date", "environment", "skills", "agents", "todos", "mcp")  # Of no use with these steps.
+_FAILURE_TOPICS = ("check", "repeats")
 _LINE_NUMBER = re.compile(r"^ *\d+\|", re.MULTILINE)
+_UNDERLINE = re.compile(r"^ *[~^]+ *\n", re.MULTILINE)
 
 Turn = tuple[Literal["user", "assistant"], str | Image]
 
 
-def write_prompt(request: str, path: str) -> str:
-    return f"{_restated(request)}\nWrite the whole new {path} in one code block, with no explanation."
-
-
-def edit_prompt(request: str, path: str) -> str:
-    return (
-        f"{_restated(request)}\nGive two code blocks and nothing else: "
-        f"first a few lines copied exactly from {path}, then what should stand in their place."
-    )
-
-
-def _restated(request: str) -> str:
-    """A small model attends to what it read last, so a short request is said again."""
-    return request if len(request) <= 400 else "Do as I asked."
-
-
 def dialogue(messages: list[Message]) -> list[Message]:
-    return merge_turns(_turns(messages))
+    return merge_turns(_turns(_without_failed_samples(messages)))
+
+
+def asking(messages: list[Message], question: str) -> list[Message]:
+    """A dialogue with a closing question."""
+    *earlier, last = messages
+    if last.role != "user":
+        return [*messages, user(question)]
+    parts: list[Turn] = [
+        ("user", block.text if isinstance(block, Text) else block)
+        for block in last.content
+        if isinstance(block, Text | Image)
+    ]
+    return [*earlier, *merge_turns([*parts, ("user", question)])]
+
+
+def _without_failed_samples(messages: list[Message]) -> list[Message]:
+    kept: list[Message] = []
+    last_sample = None
+    for message in messages:
+        if message.opaque.get(AGAIN) and last_sample is not None:
+            kept[last_sample:] = filter(_outlasts_sample, kept[last_sample:])
+        if CODE in message.opaque:
+            last_sample = len(kept)
+        kept.append(message)
+    return kept
+
+
+def _outlasts_sample(message: Message) -> bool:
+    topics = (block.topic for block in message.content if isinstance(block, Text))
+    return message.role == "user" and not any(topic in _FAILURE_TOPICS for topic in topics)
 
 
 def _turns(messages: list[Message]) -> Iterator[Turn]:
-    request = ""
     typed: list[str] = []  # What the user typed is held back, to come after the files and notes.
+    calls: dict[str, ToolCall] = {}
     for message in messages:
         if message.role == "assistant":
             yield from (("user", text) for text in typed)
-            yield from _reply(message, request)
-            typed = []
+            yield from _reply(message)
+            typed, calls = [], {call.id: call for call in message.calls}
             continue
         for block in message.content:
             if isinstance(block, Text) and not block.topic:
-                request = block.text
-                typed.append(request)
+                typed.append(block.text)
             elif isinstance(block, Text) and block.topic.partition(":")[0] not in _SKIPPED_TOPICS:
-                yield "user", block.text.removeprefix("<note>").removesuffix("</note>")
-            elif isinstance(block, ToolResult):
-                yield "user", _result(block)
+                text = block.text.removeprefix("<note>").removesuffix("</note>")
+                yield "user", _UNDERLINE.sub("", text) if block.topic == "check" else text
+            elif isinstance(block, ToolResult) and block.call_id in calls:
+                yield "user", _result(calls[block.call_id], block)
                 yield from (("user", image) for image in block.images)
             elif isinstance(block, Image):
                 yield "user", block
     yield from (("user", text) for text in typed)
 
 
-def _result(result: ToolResult) -> str:
-    if result.status != "ok":
-        return f"That failed:\n{result.text}"
-    if result.name == names.READ:  # Numbers would be copied into the file's next version.
-        return f"The file holds:\n{fenced('', _LINE_NUMBER.sub('', result.text))}"
-    return f"Output:\n{result.text}" if result.name == names.BASH else result.text
+def _result(call: ToolCall, result: ToolResult) -> str:
+    is_ok = result.status == "ok"
+    match call.name, call.arguments:
+        case names.BASH, {"command": command} if is_ok:
+            return f"You ran `{command}`, which succeeded. Its output:\n{result.text}"
+        case names.BASH, {"command": command}:
+            return f"You ran `{command}`, which failed:\n{_UNDERLINE.sub('', result.text)}"
+        case names.READ, {"file_path": path} if is_ok:  # Line numbers would be copied into the next version.
+            return f"{path}:\n{fenced(str(path), _LINE_NUMBER.sub('', result.text))}"
+        case names.GREP, {"pattern": pattern} if is_ok:
+            return f"You searched for {pattern}, and found:\n{result.text}"
+        case names.WRITE | names.EDIT, _ if is_ok:
+            return result.text
+    return f"{result.title or call.name} {'gave' if is_ok else 'failed'}:\n{result.text}"
 
 
-def _reply(message: Message, request: str) -> Iterator[Turn]:
+def _reply(message: Message) -> Iterator[Turn]:
     if not message.calls:
-        yield "assistant", to_json({"step": "answer", "text": message.text})
-    elif step := message.opaque.get(STEP):
-        yield "assistant", to_json(step)
-    else:
-        for call in message.calls:
-            yield from _call(call, request)
+        yield "assistant", message.text
+    elif CODE in message.opaque:
+        prompt, *blocks = message.opaque[CODE]
+        path = str(message.calls[0].arguments.get("file_path"))
+        yield "user", prompt
+        yield "assistant", "\n".join(fenced(path, block) for block in blocks)
+    elif (step := message.opaque.get(STEP)) and step["step"] == "rename":
+        yield "assistant", f"I rename {step['old']} to {step['new']}."
 
 
-def _call(call: ToolCall, request: str) -> Iterator[Turn]:
-    path = str(call.arguments.get("file_path"))
-    yield "assistant", to_json(step_of(call))
-    if call.name in (names.WRITE, names.EDIT):
-        keys = ("content",) if call.name == names.WRITE else ("old_string", "new_string")
-        yield "user", (write_prompt if call.name == names.WRITE else edit_prompt)(request, path)
-        yield "assistant", "\n".join(fenced(path, str(call.arguments.get(key, ""))) for key in keys)
+def steps_of(message: Message) -> list[dict[str, Any]]:
+    return [message.opaque[STEP]] if STEP in message.opaque else [*map(_step_of, message.calls)]
 
 
-def step_of(call: ToolCall) -> dict[str, Any]:
+def _step_of(call: ToolCall) -> dict[str, Any]:
     match call.name, call.arguments:
         case names.WRITE | names.EDIT, {"file_path": path}:
             return {"step": "write", "file": path}

@@ -21,21 +21,30 @@ TOOLS = {
     names.WRITE: ("Create a file, or replace all of it.", ("file_path", "content")),
     names.BASH: ("Run a shell command.", ("command",)),
 }
+_NATIVE_TOOLS = {names.GLOB: ("Find files by a pattern of names.", ("pattern",))}  # Not for steps.
+_MCP = ("mcp__", "Mcp")  # How the names of servers' tools begin, and of those that find and call them.
 _REPLACED = ("prompt", "skills", "agents")  # Sections of the system prompt that are about other tools.
 _CUT = "\n[The rest is left out.]"
 
 
-def shorten(agent: Agent, draft: Draft) -> None:
+def shorten(agent: Agent, draft: Draft, in_steps: bool) -> None:
     room = _section_limit(agent.provider.limits.window)
     kept = {name: text for name, text in draft.sections.items() if name not in _REPLACED}
     for name in (name for name, text in kept.items() if len(text) > room and not agent.parent):
         agent.emit(Notice(f"This small model gets only the first {room:,} characters of your {name}."))
     system = Path(__file__).with_name("system.md").read_text("utf-8")
     draft.sections = {"prompt": system} | {name: _clip(text, room) for name, text in kept.items()}
+    known = TOOLS if in_steps else TOOLS | _NATIVE_TOOLS
     added = [
-        spec for spec in draft.tools if spec.name not in TOOLS and _is_custom(agent.tools.get(spec.name))
+        spec
+        for spec in draft.tools
+        if spec.name not in known
+        and (_is_custom(agent.tools.get(spec.name)) or (spec.name.startswith(_MCP) and not in_steps))
     ]
-    draft.tools = [*(_short_spec(spec) for spec in draft.tools if spec.name in TOOLS), *added]
+    draft.tools = [
+        *(_short_spec(spec, *known[spec.name]) for spec in draft.tools if spec.name in known),
+        *added,
+    ]
 
 
 def _section_limit(window: int) -> int:
@@ -51,8 +60,7 @@ def _is_custom(tool: Tool | None) -> bool:
     return not str(getattr(function, "__module__", "")).startswith("weebill.")
 
 
-def _short_spec(spec: ToolSpec) -> ToolSpec:
-    description, kept = TOOLS[spec.name]
+def _short_spec(spec: ToolSpec, description: str, kept: tuple[str, ...]) -> ToolSpec:
     known = spec.parameters.get("properties", {})
     shown = {name: {"type": known[name].get("type", "string")} for name in kept if name in known}
     return ToolSpec(spec.name, description, {**spec.parameters, "properties": shown})

@@ -1,7 +1,6 @@
 """The steps that a small model chooses among: how they are explained, put into a schema and parsed."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from weebill.tools import names as tool_names
 Step = dict[str, Any]
 
 _TEXT = {"type": "string"}
-# The tool behind each step, and its fields in the order they are written.
+# The tool behind each step, and its fields in the order they are written. As in steps.md.
 _STEPS: dict[str, tuple[str, dict[str, Any]]] = {
     "write": (tool_names.WRITE, {"file": _TEXT}),
     "rename": (tool_names.EDIT, {"old": _TEXT, "new": _TEXT, "files": {"type": "array", "items": _TEXT}}),
@@ -32,15 +31,13 @@ class StepSet:
         self.tools = {kind: tool for kind, (tool, _) in _STEPS.items() if tool in names}
         self.tools |= {name: name for name in self.custom}
 
-    def instructions(self) -> str:
-        missing = "|".join(_STEPS.keys() - self.tools.keys()) or "none"
-        text = Path(__file__).with_name("steps.md").read_text("utf-8")
-        text = re.sub(rf'(?m)^(({missing}):|.*"step": "({missing})").*\n', "", text)
-        added = "".join(
-            f"\n{name}: {tool.description} Fields: {', '.join(tool.parameters.get('properties', ()))}"
-            for name, tool in self.custom.items()
-        )
-        return text.strip().replace("\n\n", f"{added}\n\n", 1)
+    def menu(self, kinds: list[str]) -> str:
+        heading, *lines = Path(__file__).with_name("steps.md").read_text("utf-8").splitlines()
+        lines = [line for line, kind in zip(lines, _STEPS, strict=True) if kind in kinds]
+        for name, tool in self.custom.items():
+            fields = "".join(f', "{field}": ...' for field in tool.parameters.get("properties", ()))
+            lines.append(f'{{"step": "{name}"{fields}}} {tool.description}')
+        return "\n".join([heading, *lines])
 
     def schema(self, kinds: list[str]) -> dict[str, Any]:
         schema: dict[str, Any] = {"anyOf": [*map(self._schema, kinds)]}

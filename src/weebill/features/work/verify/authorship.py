@@ -11,8 +11,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 
 from weebill.core.messages import ToolCall
-from weebill.features.work.verify import runners, running
+from weebill.features.work.verify import running
 from weebill.formats.rebuildable import ALWAYS_REBUILT, BUILD_ENDINGS, BUILD_FOLDERS
+from weebill.host import running_tests
 from weebill.host.journal import JournalEntry
 from weebill.workspace.project import LANGUAGES
 
@@ -46,7 +47,7 @@ class Authorship:
                 value for key, value in call.arguments.items() if isinstance(value, str) and "path" not in key
             )
             self._written.update(word for text in texts if "(" in text for word in _WORD.findall(text))
-        elif not runners.only_tests(command, check):
+        elif not running_tests.only_tests(command, check):
             self._words.update(_WORD.findall(command))
             if call.arguments.get("background") or re.search(r"(?<![&>])&(?![&>])", command):
                 words = (word for edit in _EDITS_IN_PLACE.findall(command) for word in edit.split())
@@ -86,8 +87,8 @@ class Authorship:
             return is_named
         name, _, rest = entry.by.partition("(")
         command = rest[:-1] if rest.endswith(")") and len(entry.by) < _CUT_TITLE else ""
-        if entry.compared and (name == running.TITLE or runners.only_tests(command, check)):
+        if entry.compared and (name == running.TITLE or running_tests.only_tests(command, check)):
             return path.name in self._written or (entry.action == "deleted" and path.suffix in LANGUAGES)
-        if entry.compared and runners.names_all_it_writes(command):
+        if entry.compared and running_tests.names_all_it_writes(command):
             return path.name in command or is_named
         return True

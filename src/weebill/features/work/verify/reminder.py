@@ -1,17 +1,11 @@
 """Without `--until`: whether anything ran after the last change to code, and how that ended."""
 
-from functools import partial
-
-from weebill.core import gate
 from weebill.core.effects import RunsCommand
 from weebill.core.events import Result
 from weebill.core.hooks import Proceed
-from weebill.core.messages import Message, ToolCall, ToolResult, note
+from weebill.core.messages import Message, ToolResult, note
 from weebill.core.tool import Arguments
-from weebill.features.work.verify import runners
-from weebill.host import Host
-from weebill.rules.judge import judge_call
-from weebill.tools import names
+from weebill.host import Host, running_tests
 from weebill.workspace import project, watched
 from weebill.workspace.context import Context, context_for
 
@@ -39,7 +33,7 @@ class Reminder:
             self._changed, self._tested, self._last_run, self._before_reminder = True, False, "", None
             edits = True
         for command in commands:
-            if runners.runs_tests(command):
+            if running_tests.runs_tests(command):
                 self._last_test, self._tested = _sentence(command, ctx.arguments, result), True
             elif not edits:
                 self._last_run = _sentence(command, ctx.arguments, result)
@@ -51,23 +45,17 @@ class Reminder:
         if not self._changed or self._tested or self._last_run or checked or self._reminder or agent.inbox:
             return
         command = project.test_command(context_for(agent).root)
-        if command and reply.stop_reason != "refusal" and await self._may_run(command):
+        if (
+            command
+            and reply.stop_reason != "refusal"
+            and await running_tests.may_run(self._host, agent, command)
+        ):
             text = (
                 f"You changed code and have run nothing since. Run the tests that matter (`{command}`), "
                 "unless the user said not to. Then give your whole answer again, as it was asked for."
             )
             self._reminder, self._before_reminder = Message("user", [note("reminder", text)]), reply
             agent.inbox.append(self._reminder)
-
-    async def _may_run(self, command: str) -> bool:
-        host, policy = self._host, self._host.agent.policy
-        if policy.read_only or not policy.permits(names.BASH) or names.BASH not in host.agent.tools:
-            return False
-        ctx = context_for(host.agent, ToolCall("", names.BASH, {"command": command}))
-        ctx.bind()
-        decision = (await gate.judge(ctx, [partial(judge_call, host.rules)])).decision
-        # A program that answers questions was not written for this one.
-        return decision == "allow" or (decision == "ask" and host.bus.attended and not host.interface.batch)
 
     def end_turn(self, result: Result) -> None:
         if self._reminder and self._reminder in self._host.agent.inbox:
@@ -96,8 +84,8 @@ def _sentence(command: str, arguments: Arguments, result: ToolResult) -> str:
         return f"`{shown}` failed"
     if "background" in result.summary or arguments.get("background") or arguments.get("tty"):
         return f"`{shown}` went on in the background"
-    if not runners.runs_tests(command):
+    if not running_tests.runs_tests(command):
         return f"`{shown}` exited with 0"
-    if runners.hides_exit_code(command) and not runners.SUCCESS.search(result.text):
+    if running_tests.hides_exit_code(command) and not running_tests.SUCCESS.search(result.text):
         return f"`{shown}` ran, but hid its exit code"
     return f"`{shown}` passed"

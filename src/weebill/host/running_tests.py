@@ -1,10 +1,17 @@
-"""Whether a shell command runs tests, and whether it could edit files too."""
+"""Whether a shell command runs tests, whether it could edit files too, and whether it may run."""
 
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 
+from weebill.core import gate
+from weebill.core.agent import Agent
+from weebill.core.messages import ToolCall
+from weebill.host import Host
+from weebill.rules.judge import judge_call
 from weebill.rules.shell.parser import parse
 from weebill.rules.shell.syntax import CommandPart
+from weebill.tools import names
+from weebill.workspace.context import context_for
 
 _RUNNER = re.compile(
     r"((uv|poetry|pdm|hatch|pipenv) run |(pnpm|bundle) exec |npx |bunx |coverage run -m "
@@ -60,3 +67,14 @@ def hides_exit_code(command: str) -> bool:
     last = [part for part in parse(command).parts if _is_runner(part)][-1]
     rest = command.rpartition(last.words[0].raw)[2].strip()
     return bool(re.search(r"[|;\n]|(?<![&>])&$", rest.rstrip(";")))
+
+
+async def may_run(host: Host, agent: Agent, command: str) -> bool:
+    """Whether a call of it would be allowed, or a person is there to approve it."""
+    if agent.policy.read_only or not agent.policy.permits(names.BASH) or names.BASH not in agent.tools:
+        return False
+    ctx = context_for(agent, ToolCall("", names.BASH, {"command": command}))
+    ctx.bind()
+    decision = (await gate.judge(ctx, [partial(judge_call, host.rules)])).decision
+    # A program that answers questions was not written for this one.
+    return decision == "allow" or (decision == "ask" and host.bus.attended and not host.interface.batch)
