@@ -13,8 +13,10 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from queue import SimpleQueue
 
 from benchmarks.common import WEEBILL, machine, scratch
 from benchmarks.tasks import for_harbor, humanevalfix
@@ -31,6 +33,11 @@ ARMS = {
 }
 ATTEMPTS = 4
 UNTIL_TIMEOUT = 20  # A repaired function may loop for ever, and must not use up the attempt's time.
+LIMITS = [
+    "prlimit",
+    f"--cpu={UNTIL_TIMEOUT}",
+    f"--data={2 * 1024**3}",
+]  # For each process of a run, likewise.
 
 
 def command(task: Task, arm: str, options, flags: list[str]) -> list[str]:
@@ -60,16 +67,17 @@ def attempt(task: Task, arm: str, folder: Path, env: dict[str, str], options, fl
         given = f"{task.prompt}\n\n{task.failure(folder, not options.no_sandbox)}".encode()
         env = env | {"PYTHONPATH": str(Path(__file__).parents[2])}
     limit = options.seconds * (ATTEMPTS if arm == "verified" else 1)
-    began, timed_out = time.monotonic(), False
+    began, timed_out = time.time(), False
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command(task, arm, options, flags), cwd=folder, env=env, **pipes) as process:
+    argv = [*(LIMITS if shutil.which(LIMITS[0]) else ()), *command(task, arm, options, flags)]
+    with subprocess.Popen(argv, cwd=folder, env=env, **pipes) as process:
         try:
             out, err = process.communicate(given, timeout=limit)
         except subprocess.TimeoutExpired:
             timed_out = True
             process.terminate()
             out, err = process.communicate()
-    seconds = time.monotonic() - began
+    seconds = time.time() - began
     records = [json.loads(line) for line in out.splitlines()]
     result = next((record for record in reversed(records) if record.get("type") == "result"), {})
     usage = result.get("usage", {})
@@ -91,6 +99,7 @@ def attempt(task: Task, arm: str, folder: Path, env: dict[str, str], options, fl
         "passed": passed,
         "false_claim": arm != "bare" and process.returncode == 0 and not passed,
         "ended": "timeout" if timed_out else "by itself" if process.returncode == 0 else "stopped",
+        "began": round(began, 1),
         "seconds": round(seconds, 1),
         "input": sum(n for key, n in usage.items() if key.endswith("input_tokens")),
         "output": usage.get("output_tokens", 0),
@@ -121,9 +130,20 @@ def saved_rows(file: Path | None) -> dict[tuple[str, str], dict]:
     return rows
 
 
+def busy_seconds(rows: list[dict]) -> float:
+    """For how long any of them ran. With one job, that is the sum of their times."""
+    seconds = end = 0.0
+    for row in sorted(rows, key=lambda row: row.get("began", 0)):
+        began = row.get("began", end)
+        seconds += max(began + row["seconds"] - max(began, end), 0)
+        end = max(end, began + row["seconds"])
+    return seconds
+
+
 def total(arm: str, rows: list[dict]) -> str:
-    keys = ("passed", "false_claim", "seconds", "input", "output")
-    passed, false, seconds, read, written = (sum(row[key] for row in rows) for key in keys)
+    keys = ("passed", "false_claim", "input", "output")
+    passed, false, read, written = (sum(row[key] for row in rows) for key in keys)
+    seconds = busy_seconds(rows)
     late = sum(row["ended"] == "timeout" for row in rows)
     return f"| {arm} | {passed}/{len(rows)} | {false} | {late} | {seconds:.0f} | {read:,} | {written:,} |"
 
@@ -139,6 +159,9 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--only", help="task names, separated by commas")
     parser.add_argument("--results", type=Path, metavar="FILE", help="save each result here, and skip those")
     parser.add_argument("--seconds", type=float, default=90, help="the most that one attempt may take")
+    parser.add_argument(
+        "--jobs", type=int, default=1, choices=range(1, 65), metavar="N", help="tasks at once"
+    )
     parser.add_argument("--max-turns", type=int, default=8)
     parser.add_argument("--max-tokens", type=int, default=512)
     parser.add_argument("--env", action="append", default=[], metavar="NAME", help="pass this variable on")
@@ -172,14 +195,27 @@ def main() -> None:
     print(machine())
     rows = saved_rows(options.results)
     warming = argparse.Namespace(**vars(options) | {"seconds": 600, "max_turns": 1, "transcripts": None})
-    with scratch() as (folder, env):
-        env |= {name: os.environ[name] for name in options.env if name in os.environ}
-        env |= {"WEEBILL_UNTIL_TIMEOUT": str(UNTIL_TIMEOUT)}
+    with ExitStack() as stack:
+        pool = ThreadPoolExecutor(options.jobs)
+        places: SimpleQueue[tuple[Path, dict[str, str]]] = SimpleQueue()
+        passed_on = {name: os.environ[name] for name in options.env if name in os.environ}
+        for folder, env in (stack.enter_context(scratch()) for _ in range(options.jobs)):
+            places.put((folder, env | passed_on | {"WEEBILL_UNTIL_TIMEOUT": str(UNTIL_TIMEOUT)}))
+
+        def run(task: Task, arm: str, options=options) -> dict:
+            place = places.get()
+            try:
+                return attempt(task, arm, *place, options, flags)
+            finally:
+                places.put(place)
+
+        stack.callback(pool.shutdown, cancel_futures=True)
         for arm in arms:  # One after the other: taking turns would void the cache.
             if left := [task for task in tasks if (task.name, arm) not in rows]:
-                attempt(WARM_UP, "plain" if arm == "bare" else arm, folder, env, warming, flags)
-            for task in left:
-                row = rows[task.name, arm] = attempt(task, arm, folder, env, options, flags)
+                run(WARM_UP, "plain" if arm == "bare" else arm, warming)
+            for done in as_completed([pool.submit(run, task, arm) for task in left]):
+                row = done.result()
+                rows[row["task"], arm] = row
                 print(json.dumps(row), flush=True)
                 if options.results:
                     with open(options.results, "a") as file:
