@@ -4,13 +4,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from weebill.features.models.small_models import python_source
+from weebill.features.models.small_models import intent, python_source
 from weebill.formats.sequence_matcher import LinearMatcher
 from weebill.workspace.project import LANGUAGES
 
 _DEFINITION = re.compile(r"^[ \t]*(?:\w+ ){0,2}?(?:def|class|function|func|fn) (\w+)", re.MULTILINE)
-_REMOVING = re.compile(r"(?i)\b(remov|delet|drop|renam|replac|mov|rewrit|merg|inlin|instead|rid\b)")
-_DOCUMENTING = re.compile(r"(?i)\b(doc(s|strings?|ument\w*)?|comments?|typos?|spelling|translate)\b")
 _COMMENT = re.compile(r"\s*(#( |!|$)|//|/\*|\*( |/|$))")
 
 
@@ -36,6 +34,15 @@ def blocks(reply: str) -> list[str]:
     return found
 
 
+def is_plainly_code(path: str, reply: str) -> bool:
+    """Whether a reply without a fence is the file itself, and no words about it."""
+    if "```" in reply:
+        return False
+    if path.endswith(".py"):
+        return python_source.is_program(reply)
+    return reply.startswith("#!") or (path.endswith(".json") and reply.lstrip().startswith(("{", "[")))
+
+
 def new_version(path: str, old: str, block: str, request: str, is_part: bool) -> str | None:
     """What a code block makes of a file, or None if it would lose code."""
     is_python = path.endswith(".py")
@@ -45,7 +52,7 @@ def new_version(path: str, old: str, block: str, request: str, is_part: bool) ->
         if merged is None:
             return None
         block = merged
-    if not _DOCUMENTING.search(request):
+    if not intent.speaks_of_documentation(request):
         block = _with_comments(path, old, python_source.with_docstrings(old, block) if is_python else block)
     return None if _loses_code(old, block, request) else block
 
@@ -53,12 +60,20 @@ def new_version(path: str, old: str, block: str, request: str, is_part: bool) ->
 def significant_lines(path: str, text: str, request: str) -> list[str]:
     """To tell whether two versions differ. Comments count only if the request is about them."""
     lines = [line.rstrip() for line in text.split("\n") if line.strip()]
-    return lines if _DOCUMENTING.search(request) else [line for line in lines if not _is_comment(path, line)]
+    return (
+        lines
+        if intent.speaks_of_documentation(request)
+        else [line for line in lines if not _is_comment(path, line)]
+    )
 
 
 def suits_functions(path: str, text: str, request: str) -> bool:
     """Whether the request is about the code of a function in this file, so that the rest can stay."""
-    if not path.endswith(".py") or _REMOVING.search(request) or _DOCUMENTING.search(request):
+    if (
+        not path.endswith(".py")
+        or intent.speaks_of_removal(request)
+        or intent.speaks_of_documentation(request)
+    ):
         return False
     return not python_source.function_names(text).isdisjoint(re.findall(r"\w+", request))
 
@@ -80,7 +95,7 @@ def _with_comments(path: str, old: str, new: str) -> str:
 def _loses_code(old: str, new: str, request: str) -> bool:
     """Whether a function or class is gone, though the request has no word for taking anything away."""
     gone = set(_DEFINITION.findall(old)) - set(_DEFINITION.findall(new))
-    if _REMOVING.search(request):
+    if intent.speaks_of_removal(request):
         gone -= set(re.findall(r"\w+", request))
     return bool(gone)
 

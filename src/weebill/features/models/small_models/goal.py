@@ -5,20 +5,15 @@ from pathlib import PurePath
 
 from weebill.core.agent import Agent
 from weebill.core.messages import Message, Text
+from weebill.features.models.small_models import intent
 from weebill.host import Host, running_tests
 from weebill.tools import names
 from weebill.workspace import watched
 
 MAX_TRIES = 5  # Without progress.
 _QUOTED = re.compile(r"`([^`\n]{1,300})`")
-_FIXING = re.compile(r"(?i)\b(fix|repair)\b|\b(make|get|until|so that)\b.*\b(pass(es|ing)?|green)\b")
-_FORBIDDING = re.compile(r"(?i)\b(not|n't|never|without|no need to) (\w+ )?(re-?)?run|n't (re-?)?run")
 _TEST_FILE = re.compile(r"(^|/)(tests?|__tests__|spec)/|(^|/)test_[^/]*$|[_.](test|spec)\.\w+$")
 _COUNT = re.compile(r"\b(\d+) (?:failed|failing|errors?)\b|\b(?:failures=|errors=|fail )(\d+)")
-
-
-def asks_for_fix(request: str) -> bool:
-    return bool(_FIXING.search(request))
 
 
 def named_test(request: str) -> str:
@@ -54,17 +49,13 @@ class Goal:
         command = check.command if check else named_test(request)
         if not command or agent.policy.read_only:
             return cls()
-        is_wanted = asks_for_fix(request) and not _FORBIDDING.search(request)
+        is_wanted = intent.asks_for_fix(request) and not intent.forbids_running(request)
         can_run = is_wanted and await running_tests.may_run(host, agent, command)
         return cls(command if check or can_run else "", can_run, bool(check))
 
     @property
     def is_exhausted(self) -> bool:
         return self.is_failing and self.tries >= MAX_TRIES
-
-    @property
-    def is_met(self) -> bool:
-        return self.has_failed and self.has_progressed and not self.is_failing
 
     def observe(self, messages: list[Message]) -> None:
         """Take in what has happened since the model's last reply."""

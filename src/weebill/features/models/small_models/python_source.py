@@ -15,6 +15,11 @@ def function_names(source: str) -> set[str]:
     return {node.name for node in _definitions(_parse(source)).values() if isinstance(node, _Function)}
 
 
+def is_program(text: str) -> bool:
+    """A word or two of English can be a valid expression."""
+    return any(not isinstance(node, ast.Expr) or isinstance(node.value, ast.Call) for node in _parse(text))
+
+
 def merge(old: str, part: str) -> str | None:
     """The file with each definition of `part` in its place, or None if that is no valid Python.
 

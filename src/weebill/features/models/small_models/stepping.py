@@ -12,7 +12,7 @@ from weebill.core.events import Notice
 from weebill.core.hooks import Complete
 from weebill.core.messages import Block, Message, Text, ToolCall
 from weebill.core.provider import Request
-from weebill.features.models.small_models import attachments, code, streaming
+from weebill.features.models.small_models import attachments, code, intent, streaming
 from weebill.features.models.small_models.dialogue import AGAIN, CODE, STEP, asking, dialogue, steps_of
 from weebill.features.models.small_models.goal import MAX_TRIES, Goal, is_test_file
 from weebill.features.models.small_models.steps import Step, StepSet
@@ -34,9 +34,11 @@ def _call(tool: str, /, **arguments: Any) -> ToolCall:
 
 
 def _has_new_information(message: Message) -> bool:
-    """Whether it tells more than that a change was made: a failure, output, or a check's finding."""
+    """Whether it is a reason to write a file again: a failure, a file's text, or a check's finding."""
     return message.role == "user" or any(
-        result.status != "ok" or result.name not in _WRITING_TOOLS or "\n" in result.text.strip()
+        result.status != "ok"
+        or result.name == names.READ
+        or (result.name in _WRITING_TOOLS and "\n" in result.text.strip())
         for result in message.results
     )
 
@@ -90,13 +92,16 @@ class StepRunner:
 
     def _kinds(self) -> list[str]:
         """The steps that make sense now."""
-        barred = _WRITING_TOOLS if self.agent.policy.read_only else ()
-        kinds = [kind for kind, tool in self.steps.tools.items() if tool not in barred]
-        return [kind for kind in kinds if kind != "answer"] if self.goal.is_failing else kinds
+        barred = {"answer"} if self.goal.is_failing else set()
+        if self.agent.policy.read_only or (intent.only_asks(self.user_request) and not self.goal.is_failing):
+            barred |= {"write", "rename"}
+        if not intent.speaks_of_names(self.user_request):  # A model that is stuck would rename at random.
+            barred.add("rename")
+        return [kind for kind in self.steps.tools if kind not in barred]
 
     async def _chosen_step(self) -> Message:
         kinds = self._kinds()
-        messages = asking(self.request.messages, self.steps.menu(kinds))
+        messages = asking(self.request.messages, self.steps.menu(kinds, intent.restated(self.user_request)))
         while kinds and not self.goal.is_exhausted:
             # The schema is no part of the prompt, so it can narrow without costing the cache.
             schema = self.steps.schema(kinds)
@@ -152,8 +157,6 @@ class StepRunner:
 
     def _done_already(self, step: Step) -> bool:
         """Whether this turn took the step, and nothing has come up since that calls for it again."""
-        if self.goal.is_met and self.versions and step == {"step": "write", "file": self.versions.path}:
-            return True
         for message in reversed(current_turn(self.original.messages)):
             if message.role == "assistant":
                 if step in steps_of(message):

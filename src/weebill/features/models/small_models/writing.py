@@ -7,9 +7,8 @@ from msgspec.structs import replace
 from weebill.core.hooks import Complete
 from weebill.core.messages import Message
 from weebill.core.provider import Request
-from weebill.features.models.small_models import code, streaming
+from weebill.features.models.small_models import code, intent, streaming
 from weebill.features.models.small_models.dialogue import asking
-from weebill.features.models.small_models.goal import asks_for_fix
 from weebill.tools import names
 
 MAX_REWRITE = 2_500  # Characters up to which a file can be written anew.
@@ -30,7 +29,7 @@ _ANEW = "The present code is wrong, so do not copy it: solve the problem anew, i
 
 def form_for(path: str, text: str, request: str, room: int) -> Form:
     is_short = len(text) <= min(MAX_REWRITE, room // 2)
-    if code.suits_functions(path, text, request) and (asks_for_fix(request) or not is_short):
+    if code.suits_functions(path, text, request) and (intent.asks_for_fix(request) or not is_short):
         return "functions"
     return "whole" if is_short else "lines"
 
@@ -51,8 +50,7 @@ class Versions:
 
     async def sample(self, complete: Complete, is_wrong: bool) -> str | None:
         """The file's next version, or None if the reply is unusable or has been seen before."""
-        # A small model attends to what it read last, so a short request is said again.
-        again = self._user_request if len(self._user_request) <= 400 else "Do as I asked."
+        again = intent.restated(self._user_request)
         advice = _ANEW if is_wrong and self.count else ""
         self.prompt = f"{again}\n{advice}{_PROMPTS[self.form].format(path=self.path)}"
         temperature = TEMPERATURES[min(self.count, len(TEMPERATURES) - 1)]
@@ -64,6 +62,8 @@ class Versions:
         if self.form == "functions" and self.reply.stop_reason != "max_tokens":
             # The server stopped before the closing fence, or the model used none.
             text = f"{text.rstrip()}\n```" if "```" in text else f"```\n{text}\n```"
+        elif self.reply.stop_reason != "max_tokens" and code.is_plainly_code(self.path, text):
+            text = f"```\n{text.strip()}\n```"
         blocks = code.blocks(text)
         choices = [blocks[:2]] if self.form == "lines" else [[block] for block in blocks]
         # Some models show the old code first. After a whole file, a block is an example of its use.
