@@ -27,6 +27,7 @@ STEP_TOKENS = 1_024
 CUT_OFF_ERROR = "The reply was cut off, so nothing was written. Write less at a time."
 TEST_FILE_ERROR = "That is a test, and it stays as it is. Fix the code that it tests."
 _WRITING_TOOLS = (names.WRITE, names.EDIT)
+_AFTER_REPEATING = {"write": ("run", "answer"), "rename": ("run", "answer"), "run": ("answer",)}
 
 
 def _call(tool: str, /, **arguments: Any) -> ToolCall:
@@ -101,7 +102,10 @@ class StepRunner:
 
     async def _chosen_step(self) -> Message:
         kinds = self._kinds()
-        messages = asking(self.request.messages, self.steps.menu(kinds, intent.restated(self.user_request)))
+        question = f"{self.steps.menu(kinds)}\nThe request was: {intent.restated(self.user_request)}"
+        if "answer" in kinds and any(message.calls for message in current_turn(self.original.messages)):
+            question += '\nIf you have done that above, choose "answer".'
+        messages = asking(self.request.messages, question)
         while kinds and not self.goal.is_exhausted:
             # The schema is no part of the prompt, so it can narrow without costing the cache.
             schema = self.steps.schema(kinds)
@@ -124,7 +128,10 @@ class StepRunner:
                 return self._reply([Text(step["text"].strip() or "(The model gave no answer.)")])
             if not self._done_already(step) and (reply := await self._take(step)):
                 return reply
-            kinds.remove(step["step"])  # It would get nowhere, so the model chooses among the rest.
+            # It would get nowhere, so the model chooses among the rest. Left to roam, it does harm.
+            kinds.remove(step["step"])
+            if "answer" in kinds and step["step"] in _AFTER_REPEATING:
+                kinds = [kind for kind in kinds if kind in _AFTER_REPEATING[step["step"]]]
         return self._give_up()
 
     def _give_up(self) -> Message:
@@ -239,7 +246,9 @@ class StepRunner:
     async def _sample(self, versions: Versions) -> Message | None:
         goal = self.goal
         for _ in range(MAX_TRIES - goal.tries if goal.is_failing else len(TEMPERATURES)):
-            new = await versions.sample(self.complete, goal.is_failing)
+            new = await versions.sample(
+                self.complete, goal.is_failing or intent.asks_for_fix(self.user_request)
+            )
             self.last_reply = versions.reply
             goal.tries += goal.is_failing
             if new is None and versions.reply.stop_reason == "max_tokens" and not goal.is_failing:

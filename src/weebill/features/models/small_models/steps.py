@@ -31,13 +31,13 @@ class StepSet:
         self.tools = {kind: tool for kind, (tool, _) in _STEPS.items() if tool in names}
         self.tools |= {name: name for name in self.custom}
 
-    def menu(self, kinds: list[str], request: str) -> str:
+    def menu(self, kinds: list[str]) -> str:
         heading, *lines = Path(__file__).with_name("steps.md").read_text("utf-8").splitlines()
         lines = [line for line, kind in zip(lines, _STEPS, strict=True) if kind in kinds]
         for name, tool in self.custom.items():
             fields = "".join(f', "{field}": ...' for field in tool.parameters.get("properties", ()))
             lines.append(f'{{"step": "{name}"{fields}}} {tool.description}')
-        return "\n".join([heading, *lines, f"The request was: {request}"])
+        return "\n".join([heading, *lines])
 
     def schema(self, kinds: list[str]) -> dict[str, Any]:
         schema: dict[str, Any] = {"anyOf": [*map(self._schema, kinds)]}
