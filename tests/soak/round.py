@@ -26,6 +26,7 @@ SIGNALS = {
     "hang-up": signal.SIGHUP,
 }
 DISK_FULL = re.compile("No space left|disk is full")
+IN_MAIN = re.compile(r"weebill/cli/\S+ line \d+, in (?!<module>)")
 KEPT_WORKTREE = re.compile(r"(?:files are in|kept in its worktree|The folder) \S*/worktrees/([\w-]+)")
 CONFIG = """
 profile = "full"
@@ -131,6 +132,8 @@ class Round:
         except subprocess.TimeoutExpired:
             raise Broken(f"it is stuck, with these processes: {machine.processes()}") from None
         self.said += output + errors
+        if errors.endswith("KeyboardInterrupt\n") and not IN_MAIN.search(errors):
+            return output  # Python was still starting, and no handler of the product's could be in place.
         if found := re.search("Traceback|Unexpected |never retrieved|never awaited", output + errors):
             raise Broken(f"it crashed: {(output + errors)[max(0, found.start() - 200) :][:3000]}")
         return output
