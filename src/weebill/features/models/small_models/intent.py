@@ -7,7 +7,9 @@ _FIX = re.compile(r"\b(fix|repair)\b|\b(make|get|until|so that)\b.{0,400}\b(pass
 _NO_RUNNING = re.compile(r"(\bnot|n['’]t|never|without|no need to) (\w+ )?(re-?)?run")
 _REMOVAL = re.compile(r"\b(remov|delet|drop|renam|replac|mov|rewrit|merg|inlin|instead|rid\b)")
 _DOCUMENTATION = re.compile(r"\b(doc(s|strings?|ument\w*)?|comments?|typos?|spelling|translate)\b")
-_NAMING = re.compile(r"\b((re)?nam(e|es|ed|ing)|call(ed)?)\b")
+_NAMING = re.compile(
+    r"\b(renam|call(ed)?\b|(the|its|their|better|new|other|clearer) names?\b|(be|name) (named|it))"
+)
 _QUESTION = re.compile(r"\s*(what|why|which|where|when|who|how (many|much|does))\b[^?\n]*\?\s*")
 
 
