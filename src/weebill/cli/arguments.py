@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from weebill import __version__, features
 from weebill.app import Options
-from weebill.cli import claude_flags
+from weebill.cli import claude_flags, shared_words
 from weebill.config.layers import Layer
 from weebill.config.services import SERVICES
 from weebill.config.trust import Trust
@@ -167,7 +167,7 @@ class CommandLine:
                     return
         argv = argv[:cut]
         self._parse(own, argv)
-        if self.words[:1] == [HEADLESS_WORD] and (argv[0] == HEADLESS_WORD or not self.arguments.print):
+        if self._is_exec(argv):
             argv = _without_exec(argv)
             self._parse(own, argv)
         # What follows a built-in subcommand is its own, such as `--force`, which a plugin must not take.
@@ -186,8 +186,19 @@ class CommandLine:
     @property
     def first_word(self) -> str:
         """The word that may name a subcommand. With -p it starts the prompt, unless `--repos` follows."""
+        if shared_words.begins_prompt(self.words + self.literal) and not self.arguments.help:
+            return ""
         is_batch = self.words[:1] == ["batch"] and any(word.startswith("--repos") for word in self.words)
         return self.words[0] if self.words and (is_batch or not self.arguments.print) else ""
+
+    def _is_exec(self, argv: list[str]) -> bool:
+        """Codex takes its prompt as one word, so `weebill exec the migration` is a prompt of ours."""
+        if self.words[:1] != [HEADLESS_WORD] or (argv[0] != HEADLESS_WORD and self.arguments.print):
+            return False
+        following = argv[argv.index(HEADLESS_WORD) + 1 :][:2]
+        if len(following) < 2 or following[0] == "resume":
+            return True
+        return any(map(shared_words.is_flag, following + self.words))
 
     def _parse(self, parser: Parser, argv: list[str]) -> None:
         arguments, words = parser.parse_known_args(argv)

@@ -5,12 +5,13 @@ from argparse import Namespace
 
 from weebill.cli import claude_flags
 from weebill.cli.arguments import PROMPT_WORDS, listed_subcommands, parser
+from weebill.cli.shared_words import is_flag
 from weebill.core.errors import ConfigError
 from weebill.plugins import Plugin
 
 
 def refuse_unknown_flags(words: list[str], plugins: list[Plugin]) -> None:
-    unknown = [word for word in words if word.startswith("-") and word != "-" and len(word.split()) == 1]
+    unknown = list(filter(is_flag, words))
     if not unknown:
         return
     flag = unknown[0].partition("=")[0]
