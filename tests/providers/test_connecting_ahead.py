@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from tests.features.setup_files import put
 from tests.harness import UNANSWERED, until
 from tests.modelserver import call
 from tests.modelserver.distant import Distant, make_certificate
@@ -119,3 +120,11 @@ def test_the_repl_connects_at_its_start_and_on_typing(command_line, workspace, e
     finally:
         terminal.close()
     assert front.history == ["opened", "opened", "sent"]
+
+
+def test_the_exit_does_not_wait_for_a_name_that_is_never_found(cli, home):
+    hang = "import socket, threading\nsocket.getaddrinfo = lambda *_, **__: threading.Event().wait()\n"
+    put(home / ".config/weebill/plugins/no_network.py", f"{hang}def setup(host): pass\n")
+    put(home / ".config/weebill/config.toml", "connect_timeout = 0.01\nretries = 0\n")
+    done = cli("-p", "Go.", "--base-url", "http://localhost:1")
+    assert done.returncode and "no connection within" in done.stderr

@@ -25,6 +25,7 @@ from weebill.core.errors import ConfigError, explain
 from weebill.formats.printable import printable
 from weebill.host import Invocation, Subcommand
 from weebill.system import stdin
+from weebill.system.event_loop import EventLoop
 
 
 def run(argv: list[str]) -> int:
@@ -33,7 +34,8 @@ def run(argv: list[str]) -> int:
             # A file or a pipe gets UTF-8, where Windows would give it the locale's code page.
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     try:
-        return asyncio.run(_until_signalled(_dispatch(argv)))
+        with asyncio.Runner(loop_factory=EventLoop) as runner:
+            return runner.run(_until_signalled(_dispatch(argv)))
     except BrokenPipeError:  # As in `weebill sessions | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
