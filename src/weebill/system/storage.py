@@ -143,6 +143,8 @@ def remove_tree(folder: Path) -> None:
     """As much of it as can be removed, also where its folders are read-only, as Go makes them."""
     import shutil
 
+    if os.path.islink(folder):  # The walk would follow it, and change the rights of what is not ours.
+        return
     for parent, names, _ in os.walk(folder):
         for path in (os.path.join(parent, name) for name in names):
             with suppress(OSError):
