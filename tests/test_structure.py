@@ -77,7 +77,7 @@ ORDER = {
     "approval": "hooks",
     "stop": "recovery cost hooks verify jobs sandbox",
     "effect_gate": "worktree sandbox rules sandbox jobs shell_state rules undo",
-    "around_tool": "result_limits hooks instructions jobs loop_guard sandbox verify checks undo",
+    "around_tool": "audit result_limits hooks instructions jobs loop_guard sandbox verify checks undo",
     "choose_model": "first_run",
     "start": "skills companion first_run other_tools permissions sandbox app mcp",
     "close": "workspace hooks mcp sandbox worktree undo audit host",

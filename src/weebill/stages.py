@@ -92,6 +92,7 @@ class Gate:
 
 class AroundTool:
     REPLACE = -40  # Run another call in its place, which passes every stage itself.
+    AUDIT = -35
     LIMIT_RESULT = -30  # Around the rest, so that it also limits what the others add.
     USER_HOOKS = -10
     ANNOTATE = 0

@@ -77,7 +77,9 @@ async def test_reads_run_once_and_before_the_reply_ends(make_host, server, site,
 
 
 @pytest.mark.parametrize("end", ["dropped", "refused", "interrupted"])
-async def test_a_reply_that_fails_leaves_no_trace_of_them(make_host, server, site, workspace, home, end):
+async def test_a_reply_that_fails_leaves_only_its_fetch_on_record(
+    make_host, server, site, workspace, home, end
+):
     (workspace / "a.txt").write_text("old\n")
     hooks = {"PostToolUse": [{"command": f"touch {home}/ran"}]}
     driver = await make_host(auto_approve=True, retry_delay=0, hooks=hooks)
@@ -90,6 +92,8 @@ async def test_a_reply_that_fails_leaves_no_trace_of_them(make_host, server, sit
     driver.host.runner.interrupt() if end == "interrupted" else reply.hold_end.set()
     await turn
     assert not shown(driver) and not logged(driver) and not (home / "ran").exists()
+    _, line = (home / ".local/share/weebill/logs/weebill.log").read_text().splitlines()
+    assert " start main WebFetch" in line and "/one" in line
     assert not [task for task in asyncio.all_tasks() - tasks if "execute" in task.get_coro().__name__]
     server.script(call("Write", file_path="a.txt", content="new\n"), "Done.")
     await driver.run("Write it.")

@@ -63,6 +63,11 @@ class ToolContext:
         """The call starts before its reply is in the log, so it must leave no trace until `release`."""
         self._released = asyncio.Event()
 
+    @property
+    def held(self) -> bool:
+        """Whether it started early, and its reply is not in the log yet."""
+        return self._released is not None
+
     def release(self) -> None:
         if self._released:
             released, self._released = self._released, None

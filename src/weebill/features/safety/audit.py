@@ -6,10 +6,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from weebill.core.events import Event, ToolEnded
+from weebill.core.hooks import Proceed
+from weebill.core.messages import ToolResult
 from weebill.core.tool import FileChange
 from weebill.formats.printable import visible
 from weebill.host import Host
-from weebill.stages import AroundFileChange, Close
+from weebill.stages import AroundFileChange, AroundTool, Close
 from weebill.system.storage import owner_only
 from weebill.workspace.context import Context
 
@@ -37,6 +39,12 @@ def setup(host: Host) -> None:
         if isinstance(event, ToolEnded):
             record(f"call {event.agent} {event.result.status} {event.result.title}")
 
+    async def record_early_start(ctx: Context, proceed: Proceed) -> ToolResult:
+        """If its reply fails, the session has no trace of it. But a fetch will have been sent."""
+        if ctx.held and ctx.tool.kind != "read":
+            record(f"start {ctx.agent.id} {ctx.tool.title(ctx.call.arguments)}")
+        return await proceed()
+
     async def on_change(
         ctx: Context, make: Callable[[FileChange], Awaitable[None]], change: FileChange
     ) -> None:
@@ -60,4 +68,5 @@ def setup(host: Host) -> None:
     handler = ErrorLogHandler(logging.WARNING)
     logger.addHandler(handler)
     host.on_close.add(detach, Close.LOG)
+    host.hooks.around_tool.add(record_early_start, AroundTool.AUDIT)
     host.workspace.around_file_change.add(on_change, AroundFileChange.AUDIT)
