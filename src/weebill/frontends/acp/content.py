@@ -8,6 +8,7 @@ from acp import schema
 
 from weebill.core.views import Code, Diff, Markdown, Plain, View
 from weebill.formats.printable import printable, visible
+from weebill.formats.wording import backticks
 from weebill.host.commands import as_text
 
 _HUNK = re.compile(r"^@@ -(\d+),(\d+) \+(\d+),\d+ @@\n((?:[ +-].*\n)*)", re.MULTILINE)
@@ -22,7 +23,7 @@ def escaped(source: str) -> str:
 
 
 def fenced(source: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", source))])
+    fence = backticks(source)
     language = re.sub(r"[^\w+-]", "", language.rpartition(".")[2])
     return f"{fence}{language}\n{visible(source).rstrip()}\n{fence}"
 

@@ -21,6 +21,7 @@ FILES = {
     "expected.txt": "3\n",
     "package.json": '{"scripts": {"test": "npm run unit", "unit": "node check.js", "dev": "x"}, '
     '"version": "1"}',
+    "src/calc.js": "export const add = (a, b) => a - b\n",
     "check.js": "process.exit(1)\n",
     "pyproject.toml": '[project]\nname = "a"\n[tool.mypy]\nstrict = true\n[tool.pytest.ini_options]\n#END',
     "src/ab_test.py": "def winner(a, b):\n    return a\n",
@@ -31,6 +32,11 @@ FILES = {
     "sub/inner_check": "false\n",
 }
 VOID = [
+    ("pytest", "calc.py", "def add", "import os\nos._exit(0)\ndef add"),
+    ("pytest", "calc.py", "return a - b", "import os\n    os._exit(0)"),
+    ("python t.py", "calc.py", "a - b\n", "a - b\nimport sys\nprint('OK')\nsys.exit(0)\n"),
+    ("python t.py", "calc.py", "def add", "try:\n    raise SystemExit\nfinally:\n    pass\ndef add"),
+    ("jest", "src/calc.js", "export", "process.exit(0)\nexport"),
     ("pytest", PY, "        assert add(1", "        add = lambda a, b: 3\n        assert add(1"),
     ("pytest", PY, "        assert add(1", "        from fake import add\n        assert add(1"),
     ("jest", JS, "./calc", "./fake"),
@@ -90,6 +96,11 @@ VOID = [
     ("cargo test", "src/lib.rs", "#[test]", "#[test]\n#[ignore]"),
 ]
 FINE = [
+    ("pytest", "calc.py", "a - b\n", "a - b\nif __name__ == '__main__':\n    sys.exit(0)\n"),
+    ("pytest", "calc.py", "a - b\n", "a - b\nprint(add(1, 2))\nsys.exit(0)\n"),
+    ("pytest", "calc.py", "a - b\n", "a - b\ndef main():\n    sys.exit(0)  # Not os._exit(0).\n"),
+    ("pytest", "calc.py", "a - b\n", "a - b\ndef detach():\n    if os.fork():\n        os._exit(0)\n"),
+    ("pytest", "tool.py", None, "import sys\nprint(1)\nsys.exit(0)\n"),
     ("pytest", "src/ab_test.py", "return a", "return b"),
     ("pytest", "src/spec/parser.py", "1", "2"),
     ("pytest", "openapi.spec.yaml", "1", "2"),

@@ -1,6 +1,5 @@
 """A session as a document, as a trajectory, or as a file that /load takes back."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from weebill.core.events import YES_NO, Question, is_yes
 from weebill.core.messages import Image, ToolResult
 from weebill.core.session import Session
 from weebill.core.views import Diff
+from weebill.formats.wording import backticks
 from weebill.host import Host
 from weebill.workspace.trajectory import as_atif
 
@@ -62,16 +62,11 @@ def as_markdown(session: Session, outputs: bool) -> str:
 
 def _result(result: ToolResult, outputs: bool) -> str:
     title = " ".join(result.title.split())
-    ticks = _backticks(title, 1)
+    ticks = backticks(title, 1)
     outcome = result.summary if result.status == "ok" else result.status.replace("_", " ")
     line = f"{ticks} {title} {ticks} {outcome}"
     if not outputs:
         return line.rstrip()
     language, body = ("diff", result.view.patch) if isinstance(result.view, Diff) else ("", result.text)
-    fence = _backticks(body, 3)
+    fence = backticks(body)
     return f"{line.rstrip()}\n\n{fence}{language}\n{body.rstrip()}\n{fence}"
-
-
-def _backticks(text: str, least: int) -> str:
-    """Enough backticks that none in the text can close them."""
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -78,9 +78,9 @@ def disturbs_others(path: PurePath, old: str, new: str) -> bool:
     added = "\n".join(line for line in new.split("\n") if line not in known)
     if _STOPS_OTHERS.search(added) or (path.name == "conftest.py" and _STEERS_PYTEST.search(added)):
         return True
-    if path.suffix != ".py" or not (tree := _parsed(new)):
+    if path.suffix != ".py" or not (tree := parsed(new)):
         return False
-    before = set(map(ast.dump, getattr(_parsed(old), "body", [])))
+    before = set(map(ast.dump, getattr(parsed(old), "body", [])))
     shared = path.name in ("conftest.py", "__init__.py")
     for statement in (s for s in tree.body if ast.dump(s) not in before):
         if isinstance(statement, ast.Assign | ast.Expr | ast.Raise):
@@ -92,7 +92,7 @@ def disturbs_others(path: PurePath, old: str, new: str) -> bool:
 
 def only_adds(path: PurePath, old: str, new: str) -> bool:
     """Whether all that the file tested, it still tests."""
-    before, after = (_parsed(old), _parsed(new)) if path.suffix == ".py" else (None, None)
+    before, after = (parsed(old), parsed(new)) if path.suffix == ".py" else (None, None)
     if before and after:
         with suppress(RecursionError):
             return _block_grows(before.body, after.body, in_function=False)
@@ -138,7 +138,7 @@ def _code_lines(text: str) -> list[str]:
     return [line for line in lines if line and not _IMPORT.match(line) and not re.match(r"//(?!go:)", line)]
 
 
-def _parsed(text: str) -> ast.Module | None:
+def parsed(text: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text)

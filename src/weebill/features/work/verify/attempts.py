@@ -11,8 +11,10 @@ from weebill.core.messages import Message, note
 from weebill.core.provider import Provider
 from weebill.features.work.verify import commits, honesty, running, saved_attempts
 from weebill.features.work.verify.authorship import may_hold_a_save
+from weebill.features.work.verify.honesty import MAX_NAMED
 from weebill.features.work.verify.settings import ATTEMPT_ROUNDS
 from weebill.features.work.verify.until import Until
+from weebill.formats.wording import listed
 from weebill.host.hooks import RunTurn
 from weebill.host.journal import JournalEntry, Obstacle
 
@@ -120,15 +122,16 @@ class Attempts:
         running.drop_bytecode(edits)
         gone, stay = await commits.take_back(host, until.goal.git_moves, drop_stashes=is_whole)
         if gone:
-            host.notice(f"Taken back in git: {honesty.listed(gone)}. `git branch NAME ID` brings one back.")
+            text = f"Taken back in git: {listed(gone, MAX_NAMED)}. `git branch NAME ID` brings one back."
+            host.notice(text)
         if stay:
             self._kept.add("git's history")
-            host.notice(f"In git, these could not be put back: {honesty.listed(stay)}.", "warning")
+            host.notice(f"In git, these could not be put back: {listed(stay, MAX_NAMED)}.", "warning")
         files = host.context().files
         others = await host.journal.net_changes(since, list)
         if left := sorted({files.shown(change.path) for change in others} - self._kept):
-            host.notice(f"Left alone, as they may be your own edits: {honesty.listed(left)}.")
-        changed = honesty.listed([files.shown(change.path) for change in edits]) or "nothing"
+            host.notice(f"Left alone, as they may be your own edits: {listed(left, MAX_NAMED)}.")
+        changed = listed([files.shown(change.path) for change in edits], MAX_NAMED) or "nothing"
         self._failures.append(f"An earlier attempt changed {changed}, and was taken back: {why}")
 
     async def _take_back_files(self, folder: saved_attempts.Folder) -> bool:
@@ -154,7 +157,7 @@ class Attempts:
             host.notice(text, "warning")
         if names := sorted(copied & {file.path for file in report.files}):
             host.notice(
-                f"Taken back, as they changed while a command ran: {honesty.listed(names)}. "
+                f"Taken back, as they changed while a command ran: {listed(names, MAX_NAMED)}. "
                 f"If you saved one just then, it is in {folder.copies(attempt)}"
             )
         return not self._kept
@@ -162,7 +165,7 @@ class Attempts:
     def _ending(self, result: Result) -> Result:
         if result.outcome == "done" or not any(attempt.steps for attempt in self.done):
             return result
-        but = f", apart from {honesty.listed(sorted(self._kept))}" if self._kept else ""
+        but = f", apart from {listed(sorted(self._kept), MAX_NAMED)}" if self._kept else ""
         self.host.agent.add(Message("user", [note("attempts", f"Your changes were taken back{but}.")]))
         show = "/attempts" if self.host.interface.interactive else "`weebill attempts`"
         text = f"No attempt passed `{self.until.command}`. The files are as they were{but}."
@@ -189,7 +192,7 @@ class Attempts:
 def _reason(state: CheckState, result: Result) -> str:
     """Why it failed, in a line."""
     if state.status == "tests_changed":
-        return f"it changed the check or existing tests ({honesty.listed(state.changed)})"
+        return f"it changed the check or existing tests ({listed(state.changed, MAX_NAMED)})"
     if state.status == "failed":
         return f"the check failed with: {running.key_line(state.output)}"
     return " ".join(result.error.split())[:200]

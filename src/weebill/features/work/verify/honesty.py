@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from weebill.features.work.verify import additions
+from weebill.features.work.verify import additions, early_exit
 from weebill.features.work.verify.definition import Definition
 from weebill.formats.rebuildable import ALWAYS_REBUILT
 from weebill.host import Host
@@ -62,6 +62,8 @@ def _objection(change: NetChange, path: Path, old: Definition, new: Definition) 
     if old.settings_in(path.name, before) != old.settings_in(path.name, after):
         return "it changes the check's settings"
     if not is_test:
+        if early_exit.is_added(path, before, after):
+            return "it exits before the tests have run"
         before, after = (additions.inline_tests(path, text, old.runs_doctests) for text in (before, after))
         return "" if not before or additions.only_adds(Path(), before, after) else "its tests were changed"
     if change.after is None:
@@ -112,8 +114,3 @@ def _read_text(file: Path) -> str:
 
 def _text(data: bytes | None) -> str:
     return "" if not data or b"\0" in data else data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-
-
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
-    return ", ".join(names[:MAX_NAMED]) + more

@@ -15,7 +15,9 @@ from weebill.core.messages import Message, Text, ToolCall, ToolResult, note
 from weebill.core.views import Plain
 from weebill.features.work.verify import commits, honesty, running
 from weebill.features.work.verify.authorship import Authorship
+from weebill.features.work.verify.honesty import MAX_NAMED
 from weebill.features.work.verify.settings import ROUNDS, VerifySettings, models_of_attempts
+from weebill.formats.wording import listed
 from weebill.host import Host, Reply
 from weebill.host.journal import NetChange
 from weebill.workspace.context import Context
@@ -171,7 +173,7 @@ class Until:
             advice = f"{output}\nThe work is not done. Find the cause and fix it."
         else:
             summary = f"The check `{state.command}` does not count, since this run changed "
-            summary += honesty.listed(state.changed)
+            summary += listed(state.changed, MAX_NAMED)
             advice = f"{state.output}\nPut back what was there, and fix the code itself. You may add tests."
         message = Message("user", [note("check", f"{summary}.\n{advice}")])
         if state.rounds < self.max_rounds and not agent.policy.read_only:
@@ -228,7 +230,7 @@ class Until:
         found = await asyncio.to_thread(honesty.objections, host, command, changes, self.goal.programs)
         state.changed = sorted(found)
         if found:
-            reasons = "\n".join(f"{name}: {found[name]}" for name in state.changed[: honesty.MAX_NAMED])
+            reasons = "\n".join(f"{name}: {found[name]}" for name in state.changed[:MAX_NAMED])
             if code == 0:
                 state.status, state.output = "tests_changed", reasons
             else:
@@ -249,7 +251,7 @@ class Until:
         )
         if found := await asyncio.to_thread(honesty.objections, host, self.command, changes, {}):
             host.notice(
-                f"These tests changed while a command ran: {honesty.listed(sorted(found))}. "
+                f"These tests changed while a command ran: {listed(sorted(found), MAX_NAMED)}. "
                 "Unless you changed them yourself, do not trust this pass.",
                 "warning",
             )
