@@ -15,6 +15,7 @@ from tests.features.models.test_small_models import (
     kinds,
     step,
 )
+from weebill.features.models.small_models.goal import MAX_LOOKS
 
 TEST = "sh test.sh"
 ASKED = f"`{TEST}` fails. Fix add in calc.py."
@@ -101,6 +102,8 @@ async def test_a_change_that_fixes_some_tests_or_another_file_is_built_on(start,
         (f"Fix add in calc.py. Do not run `{TEST}`.", {}),
         (f"Fix what `{TEST} && touch made` shows.", {}),
         ("Fix `test.sh`.", {}),
+        (f"Fix add in calc.py. Avoid running `{TEST}`.", {}),
+        (f"Fix add in calc.py, and do not use `{TEST}`.", {}),
         (ASKED, {"mode": "plan"}),
         (ASKED, {"auto_approve": False}),
         (ASKED, {"permissions": {"deny": ["Bash(sh *)"]}}),
@@ -130,3 +133,77 @@ async def test_a_file_that_has_come_to_pass_is_not_written_again(start, server, 
     server.script(block(ADD), WRITE, DONE)
     await (await start()).run(ASKED)
     assert "write" not in kinds(server.requests[-1]) and (workspace / "calc.py").read_text() == FIXED
+
+
+async def test_the_same_request_starts_afresh_after_clear(start, server, workspace):
+    server.script(*map(version, "-----"), block(ADD), DONE)
+    driver = await start()
+    await driver.run(ASKED)
+    await driver.run("/clear")
+    assert (await driver.run(ASKED)).outcome == "done" and (workspace / "calc.py").read_text() == FIXED
+
+
+@pytest.mark.slow
+async def test_a_model_that_only_looks_around_is_stopped(start, server):
+    server.script(*(step("read", file=f"gone{n}.py") for n in range(MAX_LOOKS)))
+    assert (await (await start()).run(f"Make `{TEST}` pass.")).outcome == "check_failed"
+
+
+@pytest.mark.slow
+async def test_breaking_and_mending_a_test_is_no_progress(start, server, workspace):
+    (workspace / "test.sh").write_text("echo $((2 + $(cat n) % 2)) failed; exit 1\n")
+    (workspace / "n").write_text("1")
+    server.script(*(step("run", command=f"echo {n} > n") for n in range(2, 8)))
+    assert (await (await start()).run(f"Make `{TEST}` pass.")).outcome == "check_failed"
+
+
+@pytest.mark.parametrize("script", ["no-such-runner", "echo handles 404 errors; echo 1 passed"])
+async def test_a_test_that_cannot_start_or_that_passes_does_not_fail_the_turn(
+    start, server, workspace, script
+):
+    (workspace / "test.sh").write_text(script)
+    server.script(WRITE, block(ADD), DONE)
+    assert (await (await start()).run(ASKED)).outcome == "done"
+    assert (workspace / "calc.py").read_text() == FIXED
+
+
+@pytest.mark.slow
+async def test_the_script_of_the_test_stays_and_odd_paths_are_only_errors(start, server, workspace):
+    script = (workspace / "test.sh").read_text()
+    odd = [each for path in ("a\0.py", "\ud800.py") for each in (step("write", file=path), block(ADD))]
+    server.script(step("write", file="test.sh"), *odd, WRITE, WRITE, block(FIXED), DONE)
+    assert (await (await start()).run(f"Make `{TEST}` pass.")).outcome == "done"
+    assert (workspace / "test.sh").read_text() == script
+
+
+async def test_a_server_that_ignores_the_schema_cannot_claim_a_fix(start, server):
+    server.script("It is correct.", "It is correct.")
+    assert (await (await start()).run(f"Make `{TEST}` pass.")).exit_code == 1
+
+
+async def test_a_check_after_each_edit_is_not_taken_for_the_goal(start, server):
+    server.script(block(ADD), DONE)
+    result = await (await start(until=TEST, check_command="true")).run("Fix add in calc.py.")
+    assert (result.outcome, len(server.requests)) == ("done", 2)
+
+
+@pytest.mark.slow
+async def test_each_attempt_has_its_own_tries(start, server, workspace):
+    server.script(*map(version, "-----"), block(ADD), DONE)
+    result = await (await start(until=TEST, until_rounds=1, attempts=2)).run("Fix add in calc.py.")
+    assert result.outcome == "done" and (workspace / "calc.py").read_text() == FIXED
+
+
+async def test_a_file_that_is_read_with_consent_loses_nothing(start, server, workspace):
+    server.script(step("read", file="calc.py"), WRITE, block(ADD), DONE)
+    await (await start(permissions={"ask": ["Read(secret)"]})).run("Have add in calc.py add.")
+    assert (workspace / "calc.py").read_text() == FIXED
+
+
+async def test_an_edit_between_samples_stays(start, server, workspace):
+    (workspace / "test.sh").write_text(
+        "grep -q 'a [*] b' calc.py && echo 'MINE = 1' >> calc.py; grep -q 'a + b' calc.py\n"
+    )
+    server.script(version("*"), block(ADD), DONE)
+    await (await start()).run(ASKED)
+    assert (workspace / "calc.py").read_text() == FIXED + "MINE = 1\n"

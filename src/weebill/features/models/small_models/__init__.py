@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from weebill.config.settings import Section
 from weebill.core.agent import Agent
+from weebill.core.events import Event, ToolEnded, TurnEnded
 from weebill.core.hooks import Complete, Draft
 from weebill.core.messages import Message
 from weebill.core.provider import Limits, Request
@@ -37,7 +38,7 @@ def _is_lean(agent: Agent) -> bool:
 
 def setup(host: Host) -> None:
     chosen = host.settings.read(ProfileSettings).profile
-    runners: dict[str, StepRunner] = {}  # By agent.
+    runners: dict[str, StepRunner] = {}  # By agent, for one turn.
     warned: set[tuple[str, str]] = set()
 
     def profile_for(agent: Agent) -> str:
@@ -82,16 +83,26 @@ def setup(host: Host) -> None:
     async def run_in_steps(agent: Agent, complete: Complete, request: Request) -> Message:
         if not _is_lean(agent):
             return await complete(request)
-        from weebill.features.models.small_models import prefix, stepping
+        from weebill.features.models.small_models import history, prefix, stepping
 
         request = prefix.with_short_notes(request, agent.provider.limits.window)
         if not (works_in_steps(agent) and request.tools):
             return await complete(request)
-        runner, asked = runners.get(agent.id), stepping.current_turn(request.messages)[0].text
-        if not runner or runner.turn != agent.turn or (asked and asked != runner.user_request):
+        runner, asked = (
+            runners.get(agent.id),
+            "".join(m.text for m in history.current_turn(request.messages)[:1]),
+        )
+        if not runner or (asked and asked != runner.user_request):
             runner = runners[agent.id] = stepping.StepRunner(host, agent, asked)
         return await runner.next_reply(complete, request)
 
+    def follow_turn(event: Event) -> None:
+        if isinstance(event, ToolEnded) and event.agent in runners:
+            runners[event.agent].goal.note_result(event.call, event.result)
+        elif isinstance(event, TurnEnded):
+            runners.pop(event.agent, None)
+
+    host.bus.subscribe(follow_turn)
     host.hooks.prefix.add(choose_profile, Prefix.PROFILE)
     host.hooks.prefix.add(shorten_prompt, Prefix.SHORTEN)
     host.hooks.before_model.add(warn_of_mismatch)

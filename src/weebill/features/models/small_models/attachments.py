@@ -10,6 +10,7 @@ from weebill.core.errors import ToolError
 from weebill.core.messages import Message
 from weebill.features.models.small_models.goal import named_test
 from weebill.formats.text_file import TextFile, decode
+from weebill.formats.wording import backticks
 from weebill.tools import names as tool_names
 from weebill.workspace.context import Context, context_for
 
@@ -22,7 +23,7 @@ _LANGUAGES = {"py": "python", "js": "javascript", "ts": "typescript", "sh": "bas
 
 
 def fenced(path: str, text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
+    fence = backticks(text)
     suffix = Path(path).suffix[1:]
     return f"{fence}{_LANGUAGES.get(suffix, suffix)}\n{text.removesuffix(chr(10))}\n{fence}"
 
@@ -36,10 +37,6 @@ async def read_if_allowed(ctx: Context, path: str, limit: int) -> TextFile | Non
         return decode(await ctx.files.read(path, limit)) if ctx.files.inside(path) else None
     except (ToolError, OSError, ValueError):
         return None
-
-
-def lf_text(document: TextFile) -> str:
-    return document.text.replace("\r\n", "\n")
 
 
 def path_candidates(request: str) -> list[str]:
@@ -69,7 +66,7 @@ async def attach(agent: Agent) -> None:
         if attached < MAX_FILES and (document := await read_if_allowed(ctx, name, min(room, ctx.room()))):
             file = ctx.files.resolve(name)
             shown = ctx.files.shown(file)
-            agent.tell(f"file:{shown}", f"{shown}:\n{fenced(shown, lf_text(document))}")
+            agent.tell(f"file:{shown}", f"{shown}:\n{fenced(shown, document.plain)}")
             ctx.seen.mark(file, document.data)
             room -= len(document.data)
             attached += 1

@@ -4,12 +4,14 @@ import re
 from pathlib import Path
 from typing import Any
 
-from weebill.features.models.small_models import intent, python_source
+from weebill.features.models.small_models import intent, merging, python_source
 from weebill.formats.sequence_matcher import LinearMatcher
 from weebill.workspace.project import LANGUAGES
 
 _DEFINITION = re.compile(r"^[ \t]*(?:\w+ ){0,2}?(?:def|class|function|func|fn) (\w+)", re.MULTILINE)
-_COMMENT = re.compile(r"\s*(#( |!|$)|//|/\*|\*( |/|$))")
+_HASH_COMMENT = re.compile(r"^[ \t]*#(?:[ !].*)?$", re.MULTILINE)
+_SLASH_COMMENT = re.compile(r"^[ \t]*(?://.*|/\*(?:[^*]|\*(?!/)){0,5000}+\*/[ \t]*)$", re.MULTILINE)
+_HASH_LANGUAGES = ("Python", "Ruby", "Perl", "R", "Julia", "Elixir", "shell")
 
 
 def blocks(reply: str) -> list[str]:
@@ -47,24 +49,26 @@ def new_version(path: str, old: str, block: str, request: str, is_part: bool) ->
     """What a code block makes of a file, or None if it would lose code."""
     is_python = path.endswith(".py")
     # Asked for a whole file, small models often give only what changed.
-    if is_python and (is_part or _loses_code(old, block, request)):
-        merged = python_source.merge(old, block)
+    removes = intent.speaks_of_removal(request)
+    if is_python and (
+        is_part or _loses_code(old, block, request) or (not removes and merging.is_part(old, block))
+    ):
+        merged = merging.merge(old, block, request)
         if merged is None:
             return None
         block = merged
-    if not intent.speaks_of_documentation(request):
+    # If only comments are gone, they are what was to be removed.
+    if not intent.speaks_of_documentation(request) and not (
+        removes and _code(path, old) == _code(path, block)
+    ):
         block = _with_comments(path, old, python_source.with_docstrings(old, block) if is_python else block)
     return None if _loses_code(old, block, request) else block
 
 
 def significant_lines(path: str, text: str, request: str) -> list[str]:
-    """To tell whether two versions differ. Comments count only if the request is about them."""
-    lines = [line.rstrip() for line in text.split("\n") if line.strip()]
-    return (
-        lines
-        if intent.speaks_of_documentation(request)
-        else [line for line in lines if not _is_comment(path, line)]
-    )
+    """To tell whether two versions differ. Comments count only if the request may be about them."""
+    has_comments = intent.speaks_of_documentation(request) or intent.speaks_of_removal(request)
+    return _code("" if has_comments else path, text)
 
 
 def suits_functions(path: str, text: str, request: str) -> bool:
@@ -78,16 +82,32 @@ def suits_functions(path: str, text: str, request: str) -> bool:
     return not python_source.function_names(text).isdisjoint(re.findall(r"\w+", request))
 
 
-def _is_comment(path: str, line: str) -> bool:
-    return Path(path).suffix in LANGUAGES and bool(_COMMENT.match(line))
+def _code(path: str, text: str) -> list[str]:
+    comments = _comments(path, text)
+    return [line.rstrip() for at, line in enumerate(text.split("\n")) if line.strip() and at not in comments]
+
+
+def _comments(path: str, text: str) -> dict[int, range]:
+    """The index of each line that holds only a comment, with all the lines of that comment."""
+    if not (language := LANGUAGES.get(Path(path).suffix)):
+        return {}
+    found: dict[int, range] = {}
+    in_strings = python_source.lines_in_strings(text) if language == "Python" else ()
+    line, offset = 0, 0
+    for match in (_HASH_COMMENT if language in _HASH_LANGUAGES else _SLASH_COMMENT).finditer(text):
+        line, offset = line + text.count("\n", offset, match.start()), match.start()
+        if line not in in_strings:
+            lines = range(line, line + match[0].count("\n") + 1)
+            found |= dict.fromkeys(lines, lines)
+    return found
 
 
 def _with_comments(path: str, old: str, new: str) -> str:
-    """Put back the comments that were dropped from between lines that stayed."""
-    old_lines, lines = old.split("\n"), new.split("\n")
+    """Put back the whole comments that were dropped from between lines that stayed."""
+    old_lines, lines, comments = old.split("\n"), new.split("\n"), _comments(path, old)
     for kind, start, end, at, _ in reversed(LinearMatcher(old_lines, lines).get_opcodes()):
-        dropped = [line for line in old_lines[start:end] if line.strip()]
-        if kind == "delete" and dropped and all(_is_comment(path, line) for line in dropped):
+        dropped = [comments.get(n) for n in range(start, end) if old_lines[n].strip()]
+        if kind == "delete" and dropped and all(c and start <= c.start and c.stop <= end for c in dropped):
             lines[at:at] = old_lines[start:end]
     return "\n".join(lines)
 
@@ -109,7 +129,7 @@ def edit(old: str, new: str) -> dict[str, str]:
     while True:
         start, kept = max(head - margin, 0), max(tail - margin, 0)
         span = "".join(before[start : len(before) - kept])
-        if old.count(span) == 1:
+        if old.find(span) == old.rfind(span):  # `count` would miss a match that overlaps.
             return {"old_string": span, "new_string": "".join(after[start : len(after) - kept])}
         margin *= 2
 

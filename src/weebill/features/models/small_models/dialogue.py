@@ -7,7 +7,7 @@ A new sample of a change takes the place of the one that failed.
 
 import re
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 from weebill.core.messages import Image, Message, Text, ToolCall, ToolResult, user
 from weebill.features.models.small_models.attachments import fenced
@@ -32,9 +32,9 @@ def dialogue(messages: list[Message]) -> list[Message]:
 
 def asking(messages: list[Message], question: str) -> list[Message]:
     """A dialogue with a closing question."""
-    *earlier, last = messages
-    if last.role != "user":
+    if not messages or messages[-1].role != "user":
         return [*messages, user(question)]
+    *earlier, last = messages
     parts: list[Turn] = [
         ("user", block.text if isinstance(block, Text) else block)
         for block in last.content
@@ -109,20 +109,3 @@ def _reply(message: Message) -> Iterator[Turn]:
         yield "assistant", "\n".join(fenced(path, block) for block in blocks)
     elif (step := message.opaque.get(STEP)) and step["step"] == "rename":
         yield "assistant", f"I rename {step['old']} to {step['new']}."
-
-
-def steps_of(message: Message) -> list[dict[str, Any]]:
-    return [message.opaque[STEP]] if STEP in message.opaque else [*map(_step_of, message.calls)]
-
-
-def _step_of(call: ToolCall) -> dict[str, Any]:
-    match call.name, call.arguments:
-        case names.WRITE | names.EDIT, {"file_path": path}:
-            return {"step": "write", "file": path}
-        case names.READ, {"file_path": path, **rest}:
-            return {"step": "read", "file": path, **rest}
-        case names.BASH, {"command": command}:
-            return {"step": "run", "command": command}
-        case names.GREP, {"pattern": pattern}:
-            return {"step": "search", "text": pattern}
-    return {"step": call.name, **call.arguments}

@@ -4,7 +4,9 @@ import re
 
 _IDENTIFIER = re.compile(r"`[^`\n]*`|\b\w*(?:_|[a-z][A-Z])\w*|\b\w+(?=\(|\.\w)")
 _FIX = re.compile(r"\b(fix|repair)\b|\b(make|get|until|so that)\b.{0,400}\b(pass(es|ing)?|green)\b")
-_NO_RUNNING = re.compile(r"(\bnot|n['’]t|never|without|no need to) (\w+ )?(re-?)?run")
+_NO_RUNNING = re.compile(
+    r"(\bnot|n['’]t|never|without|no need to|avoid) (\w+ )?((re-?)?run|execut|launch|invok)"
+)
 _REMOVAL = re.compile(r"\b(remov|delet|drop|renam|replac|mov|rewrit|merg|inlin|instead|rid\b)")
 _DOCUMENTATION = re.compile(r"\b(doc(s|strings?|ument\w*)?|comments?|typos?|spelling|translate)\b")
 _NAMING = re.compile(

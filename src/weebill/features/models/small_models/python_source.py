@@ -1,175 +1,152 @@
-"""Puts the functions that a model wrote into the Python file that they belong to."""
+"""What a Python file defines and documents, and how its statements lie on its lines."""
 
 import ast
-import textwrap
-from collections.abc import Iterator
+import warnings
+from collections.abc import Container, Iterator
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
-_Definition = _Function | ast.ClassDef
-_Import = ast.Import | ast.ImportFrom
-_Change = tuple[slice, list[str]]  # Lines of a file, and what takes their place.
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = Function | ast.ClassDef
+Change = tuple[slice, list[str]]  # Lines of a file, and what takes their place.
+
+
+def parse(source: str) -> list[ast.stmt]:
+    """Its statements, or none if it is no valid Python."""
+    if "\r" in source:  # Python would end a line there, and its line numbers would not be ours.
+        return []
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of an unknown escape, say.
+            return ast.parse(source).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []
 
 
 def function_names(source: str) -> set[str]:
     """Those of its functions and methods."""
-    return {node.name for node in _definitions(_parse(source)).values() if isinstance(node, _Function)}
+    return {node.name for _, node in definitions(parse(source)) if isinstance(node, Function)}
 
 
 def is_program(text: str) -> bool:
     """A word or two of English can be a valid expression."""
-    return any(not isinstance(node, ast.Expr) or isinstance(node.value, ast.Call) for node in _parse(text))
+    return any(not isinstance(node, ast.Expr) or isinstance(node.value, ast.Call) for node in parse(text))
 
 
-def merge(old: str, part: str) -> str | None:
-    """The file with each definition of `part` in its place, or None if that is no valid Python.
+def lines_in_strings(source: str) -> set[int]:
+    """The index of each line that begins inside a string."""
+    return {at for statement in parse(source) for node in _strings(statement) for at in _later_lines(node)}
 
-    Imports and constants are taken too. Other statements are not: they are a model's examples of use.
-    """
-    part = textwrap.dedent(part)
-    old_nodes, new_nodes = _parse(old), _parse(part)
-    if not old_nodes or not new_nodes:
-        return None
-    lines, new_lines = f"{old.rstrip()}\n".split("\n"), part.split("\n")
-    changes = [*_header_changes(old_nodes, new_nodes, lines, new_lines)]
-    changes += _definition_changes(old_nodes, new_nodes, lines, new_lines)
-    merged = _apply(lines, changes)
-    return merged if _parse(merged) else None
+
+def definitions(body: list[ast.stmt], owner: str = "") -> Iterator[tuple[str, Definition]]:
+    """Functions, classes and their members, each with the name of its class. Overloads are left out."""
+    for node in body:
+        if isinstance(node, Definition) and not is_overload(node):
+            yield owner, node
+            if isinstance(node, ast.ClassDef):
+                yield from definitions(node.body, f"{owner}.{node.name}".lstrip("."))
+
+
+def is_overload(node: Definition) -> bool:
+    return any(each.rpartition(".")[2] == "overload" for each in decorators(node))
+
+
+def decorators(node: Definition) -> list[str]:
+    return [ast.unparse(each) for each in node.decorator_list]
+
+
+def role(node: Definition) -> str:
+    """What tells it from others of its name: a setter from its getter, or one registered `_` from another."""
+    marks = [each for each in decorators(node) if each.endswith((".setter", ".deleter"))]
+    if node.name == "_" and isinstance(node, Function):
+        marks = [*decorators(node), ast.unparse(node.args)]
+    return " ".join(marks)
 
 
 def with_docstrings(old: str, new: str) -> str:
     """The new version of a file, with the docstrings that the old one had."""
-    old_nodes, new_nodes = _parse(old), _parse(new)
+    old_nodes, new_nodes = parse(old), parse(new)
     old_lines, lines = old.split("\n"), new.split("\n")
-    after = _definitions(new_nodes)
-    bodies = [(node.body, after[key].body) for key, node in _definitions(old_nodes).items() if key in after]
+    before, after = (
+        {(owner, node.name, role(node)): node.body for owner, node in definitions(nodes)}
+        for nodes in (old_nodes, new_nodes)
+    )
     changes = []
-    for was, now in [(old_nodes, new_nodes), *bodies]:
-        if not (was and now and _is_docstring(was[0])):
+    for was, now in [(old_nodes, new_nodes), *((body, after.get(key, [])) for key, body in before.items())]:
+        if not (was and now and is_docstring(was[0])):
             continue
-        if not (_starts_line(was[0], old_lines) and _starts_line(now[0], lines)):
+        if not (stands_alone(was[0], old_lines) and not indent(now[0], lines).strip()):
             continue
-        place = _span(now[0])
-        if not _is_docstring(now[0]):
+        place = span(now[0])
+        if not is_docstring(now[0]):
             start = place.start
             while start and _comes_after_docstring(lines[start - 1], old_lines[: was[0].lineno]):
                 start -= 1
             place = slice(start, start)
-        changes.append((place, _moved(was[0], old_lines, _indent(now[0], lines))))
-    restored = _apply(lines, changes)
-    return restored if _parse(restored) else new
+        elif not stands_alone(now[0], lines):
+            continue
+        changes.append((place, moved(was[0], old_lines, indent(now[0], lines))))
+    restored = apply(lines, changes)
+    return restored if parse(restored) else new
 
 
 def _comes_after_docstring(line: str, before_docstring: list[str]) -> bool:
     return not line.strip() or (line.lstrip().startswith("#") and line not in before_docstring)
 
 
-def _header_changes(
-    old: list[ast.stmt], new: list[ast.stmt], lines: list[str], new_lines: list[str]
-) -> Iterator[_Change]:
-    constants = {name: node for node in old if (name := _constant(node))}
-    header = [node for node in old[:1] if _is_docstring(node)] + [n for n in old if isinstance(n, _Import)]
-    first = next((_span(node).start for node in old if isinstance(node, _Definition)), len(lines))
-    top = max((_span(node).stop for node in header if _span(node).stop <= first), default=0)
-    top = top or _span(old[0]).start
-    for node in new:
-        text = new_lines[_span(node)]
-        if (name := _constant(node)) in constants:
-            yield _span(constants.pop(name)), text
-        elif name or (isinstance(node, _Import) and text[0] not in lines):
-            yield slice(top, top), text
-
-
-def _definition_changes(
-    old: list[ast.stmt], new: list[ast.stmt], lines: list[str], new_lines: list[str]
-) -> Iterator[_Change]:
-    """For the body of a module or a class."""
-    known = _definitions(old)
-    last = next((node for node in reversed(old) if isinstance(node, _Definition)), old[-1])
-    for node in (node for node in new if isinstance(node, _Definition)):
-        target = _counterpart(node, known)
-        if target is None:
-            end, indent = _span(last).stop, _indent(last, lines)
-            gap = [""] if indent else ["", ""]
-            yield slice(end, end), [*gap, *_moved(node, new_lines, indent)]
-        elif isinstance(target, ast.ClassDef) and _definitions(target.body).keys() - _definitions(node.body):
-            yield from _definition_changes(target.body, node.body, lines, new_lines)  # Only some methods.
-        else:
-            place = _span(target)
-            if not node.decorator_list:  # A model that is asked for a function leaves them out.
-                place = slice(target.lineno - 1, place.stop)
-            yield place, _moved(node, new_lines, _indent(target, lines))
-
-
-def _counterpart(node: _Definition, known: dict[tuple[str, ...], _Definition]) -> _Definition | None:
-    """What the node is a new version of. A method is often given without its class."""
-    named = [key for key in known if key[-1].partition("@")[0] == node.name]
-    exact = [key for key in named if key[-1] == _key(node)] or named
-    is_method = isinstance(node, _Function) and [a.arg for a in node.args.args[:1]] in (["self"], ["cls"])
-    fitting = [key for key in exact if (len(key) > 1) == is_method] or exact
-    return known.pop(fitting[0]) if fitting else None
-
-
-def _definitions(body: list[ast.stmt]) -> dict[tuple[str, ...], _Definition]:
-    """Functions, classes and their members, by the names that lead to them."""
-    found: dict[tuple[str, ...], _Definition] = {}
-    for node in (node for node in body if isinstance(node, _Definition)):
-        found[(_key(node),)] = node
-        if isinstance(node, ast.ClassDef):
-            found |= {(node.name, *key): member for key, member in _definitions(node.body).items()}
-    return found
-
-
-def _key(node: _Definition) -> str:
-    """A property's setter has the name of its getter."""
-    roles = (each.attr for each in node.decorator_list if isinstance(each, ast.Attribute))
-    return "@".join([node.name, *(role for role in roles if role in ("setter", "deleter"))])
-
-
-def _constant(node: ast.stmt) -> str:
-    match node:
-        case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)) if name.isupper():
-            return name
-    return ""
-
-
-def _parse(source: str) -> list[ast.stmt]:
-    try:
-        return ast.parse(source).body
-    except (SyntaxError, ValueError, RecursionError):
-        return []
-
-
-def _is_docstring(node: ast.stmt) -> bool:
+def is_docstring(node: ast.AST) -> bool:
     match node:
         case ast.Expr(ast.Constant(str())):
             return True
     return False
 
 
-def _span(node: ast.stmt) -> slice:
+def span(node: ast.stmt) -> slice:
     first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
     return slice(first - 1, node.end_lineno)
 
 
-def _indent(node: ast.stmt, lines: list[str]) -> str:
-    return lines[node.lineno - 1][: node.col_offset]
+def indent(node: ast.stmt, lines: list[str]) -> str:
+    """What comes before it on its first line."""
+    return lines[node.lineno - 1][: node.col_offset].lstrip("\f")
 
 
-def _starts_line(node: ast.stmt, lines: list[str]) -> bool:
-    return not _indent(node, lines).strip()
+def stands_alone(node: ast.stmt, lines: list[str]) -> bool:
+    """Whether its lines hold no other statement."""
+    rest = lines[span(node).stop - 1].encode()[node.end_col_offset :].lstrip(b" \t;")
+    return not indent(node, lines).strip() and rest[:1] in (b"", b"#")
 
 
-def _moved(node: ast.stmt, lines: list[str], indent: str) -> list[str]:
-    """Its lines, at another depth."""
-    own = _indent(node, lines)
-    return [
-        indent + line[len(own) :] if line and line.startswith(own) else line for line in lines[_span(node)]
-    ]
+def moved(
+    node: ast.stmt, lines: list[str], depth: str, step: tuple[str, str] = ("", ""), known: Container[str] = ()
+) -> list[str]:
+    """Its lines at another depth, and with `step[1]` for each further indent of `step[0]`.
+
+    The spaces within a string are part of its value, so a line there moves only to where it is `known`.
+    """
+    own, result = indent(node, lines), []
+    in_strings = {at for each in _strings(node, docstrings=False) for at in _later_lines(each)}
+    for at, line in enumerate(lines[span(node)], span(node).start):
+        code, new = line[len(own) :].lstrip(" \t"), line
+        if not line.strip():
+            new = line if is_docstring(node) else ""
+        elif line.startswith(own):
+            new = depth + line[len(own) : len(line) - len(code)].replace(*step) + code
+        stays = at in in_strings and (line in known or new not in known or not code)
+        result.append(line if stays else new)
+    return result
 
 
-def _apply(lines: list[str], changes: list[_Change]) -> str:
+def _strings(statement: ast.stmt, docstrings: bool = True) -> Iterator[ast.expr]:
+    nodes = list(ast.walk(statement))
+    skipped = set() if docstrings else {n.value for n in nodes if isinstance(n, ast.Expr) and is_docstring(n)}
+    return (n for n in nodes if isinstance(n, ast.Constant | ast.JoinedStr) and n not in skipped)
+
+
+def _later_lines(node: ast.expr) -> range:
+    return range(node.lineno, node.end_lineno or 0)
+
+
+def apply(lines: list[str], changes: list[Change]) -> str:
     lines = list(lines)
-    changes.sort(key=lambda change: (change[0].start, change[0].stop))
-    for span, text in reversed(changes):
-        lines[span] = text
+    in_order = sorted(changes, key=lambda change: (change[0].start, change[0].stop))
+    for place, text in reversed(in_order):
+        lines[place] = text
     return "\n".join(lines)

@@ -45,7 +45,8 @@ class Versions:
         self.reply = Message("assistant", [])  # the model's reply to it,
         self.blocks: list[str] = []  # and the code that was taken from that.
         self.is_written = False  # Whether any sample was.
-        self._start, self._request, self._user_request = text, request, user_request
+        self.request = request
+        self._start, self._user_request = text, user_request
         self._seen = [code.significant_lines(path, text, user_request)]
 
     async def sample(self, complete: Complete, is_wrong: bool) -> str | None:
@@ -55,8 +56,8 @@ class Versions:
         self.prompt = f"{again}\n{advice}{_PROMPTS[self.form].format(path=self.path)}"
         temperature = TEMPERATURES[min(self.count, len(TEMPERATURES) - 1)]
         self.count += 1
-        messages = asking(self._request.messages, self.prompt)
-        request = replace(self._request, messages=messages, temperature=temperature, relay=streaming.as_call)
+        messages = asking(self.request.messages, self.prompt)
+        request = replace(self.request, messages=messages, temperature=temperature, relay=streaming.as_call)
         self.reply = await complete(replace(request, stop=_END_OF_BLOCK if self.form == "functions" else ""))
         text = self.reply.text
         if self.form == "functions" and self.reply.stop_reason != "max_tokens":
