@@ -6,6 +6,7 @@ import re
 import threading
 import time
 
+from tests.features.context.compaction.working import asks_for_summary
 from tests.modelserver import Call, ModelServer, Reply, call
 from tests.soak.project import SHARED_FILES
 
@@ -108,7 +109,8 @@ class Task:
         if self._last_fault:  # It has struck, since the product has come back.
             self.count(self._last_fault)
         self.cue.request_came()
-        if self._awaits_results and seen.tools:
+        is_summary = not seen.tools or asks_for_summary(seen)
+        if self._awaits_results and not is_summary:
             self.results, self._awaits_results = seen.results, False
             self._faults = [] if self.calm else self._choose_faults()
         self._last_fault = self._faults.pop() if self._faults else None
@@ -119,7 +121,7 @@ class Task:
             self.model.expire_token()
         if self._last_fault:
             return FAULTS[self._last_fault][1](self.number(), self.random)
-        if not seen.tools:
+        if is_summary:
             self.count("compaction")
             return f"A summary that says little of {self.prompt}."
         calls = next(self._steps)
