@@ -224,3 +224,20 @@ def test_a_key_with_swapped_letters_suggests_the_one_meant(cli, server, workspac
     (workspace / ".weebill.toml").write_text('modle = "x"')
     server.script("Hello.")
     assert "Did you mean `model`?" in cli("-p", "Hi.").stderr
+
+
+def test_a_failed_check_is_shown_by_its_failure(cli, server, workspace):
+    (workspace / "output").write_text(f"Warning: {'old plugin ' * 50}\nFAILED test_a.py::test_total\n")
+    server.script("Done.")
+    done = cli("--until", "test -e seen || { touch seen; cat output; false; }", "Go.")
+    assert ") exit code 1: FAILED test_a.py::test_total\n" in done.stderr and "old plugin" not in done.stderr
+
+
+@pytest.mark.parametrize("words", [["completion", "fish"], ["sessions", "--json"]])
+def test_output_that_nobody_reads_is_no_error(command_line, workspace, env, words):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "wb") as pipe:
+        argv = command_line(*words, api_format=None)
+        done = subprocess.run(argv, cwd=workspace, env=env, stdout=pipe, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (1, b"")

@@ -34,8 +34,12 @@ def run(argv: list[str]) -> int:
             # A file or a pipe gets UTF-8, where Windows would give it the locale's code page.
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     try:
-        with asyncio.Runner(loop_factory=EventLoop) as runner:
-            return runner.run(_until_signalled(_dispatch(argv)))
+        try:
+            with asyncio.Runner(loop_factory=EventLoop) as runner:
+                return runner.run(_until_signalled(_dispatch(argv)))
+        finally:
+            if sys.stdout:  # Left to Python's exit, a failure of this would be printed as a crash.
+                sys.stdout.flush()
     except BrokenPipeError:  # As in `weebill sessions | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

@@ -3,6 +3,7 @@
 import sys
 
 from weebill.core import events
+from weebill.core.messages import ToolResult
 from weebill.formats.printable import printable, shorten
 
 
@@ -20,7 +21,13 @@ def report_event(event: events.Event, tools: bool) -> None:
                 f"weebill: {event.reason} Retry {event.attempt} of {event.attempts} in {event.delay:.1f} s."
             )
         case events.ToolEnded(result=result) if tools or result.status == "denied":
-            outcome = result.summary if result.status == "ok" else shorten(result.text, 400)
-            print_line(f"- {shorten(result.title)} {outcome}".rstrip())
+            print_line(f"- {shorten(result.title)} {_outcome(result)}".rstrip())
         case events.TurnEnded(result=result) if event.agent == events.MAIN and result.error:
             print_line(f"weebill: {result.error}")
+
+
+def _outcome(result: ToolResult) -> str:
+    """A failure's text says why, unless its summary does, as in "exit code 1: FAILED test_total"."""
+    if result.status == "ok":
+        return result.summary
+    return shorten(result.summary if ": " in result.summary else result.text, 400)

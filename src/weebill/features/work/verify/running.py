@@ -16,7 +16,7 @@ from weebill.workspace.context import context_for
 TITLE = "Check"  # Of its runs, on the screen and in the journal.
 MAX_OUTPUT = 4000  # Characters for the model.
 POLL_SECONDS = 0.1  # Between looks at sub-agents that are still working.
-_SHOWN_LINES = 8
+_SHOWN_LINES, _SHOWN_CHARACTERS = 8, 400
 _PASSED = re.compile(r"\bPASSED\b|\.\.\. ok$|^\s*(ok |✓|✔|PASS\b|--- PASS|=== RUN)|^\S* ?[.s]+\s+\[ *\d+%\]$")
 _FAILURE = re.compile(r"(?i)\b(fail(ed|ures?)?|\w*error|panic(ked)?|assert\w*|expected)\b|^E  |not ok|[✕✖✗●]")
 
@@ -38,7 +38,8 @@ async def run(host: Host, command: str, timeout: float) -> tuple[int | None, str
         code = None if result.timed_out else result.code
         ending = "timed out" if code is None else f"exit code {code}"
         text = await asyncio.to_thread(cut_down, result.text, ctx.room(MAX_OUTPUT))
-        if code and text.count("\n") > _SHOWN_LINES:  # Interfaces show only its first lines.
+        # Interfaces show only its beginning.
+        if code and (text.count("\n") > _SHOWN_LINES or len(text) > _SHOWN_CHARACTERS):
             ending += f": {key_line(text)}"
         shown.text, shown.status, shown.summary = text, "ok" if code == 0 else "error", ending
         return code, "\n".join([text, *await ctx.seen.changed_since(before)])
