@@ -1,11 +1,15 @@
 """Model providers. Each implements `weebill.core.provider.Provider`."""
 
+import asyncio
 import importlib
+from contextlib import suppress
 
 from weebill.config.settings import Settings
-from weebill.core.provider import Provider
+from weebill.core.errors import WeebillError
+from weebill.core.provider import Emit, Provider
 from weebill.providers.resolution import resolve, variables_in_use
 
+LEARN_SECONDS = 10
 # The module and class for each API format. Only the one in use is imported.
 IMPLEMENTATIONS = {
     "anthropic": ("weebill.providers.apis.anthropic", "AnthropicProvider"),
@@ -33,3 +37,11 @@ def create(settings: Settings, spec: str = "", in_use: bool = True) -> Provider:
 def connect_ahead(provider: Provider) -> bool:
     """A request is likely soon. True if the provider began to open a connection for it."""
     return bool(hasattr(provider, "connect_ahead") and provider.connect_ahead())
+
+
+async def learn_limits(provider: Provider, emit: Emit) -> None:
+    """Before showing the model and its window, which are guesses until the server has been asked."""
+    if provider.name != "local":  # An embedded model would have to be loaded.
+        with suppress(WeebillError, TimeoutError):
+            async with asyncio.timeout(LEARN_SECONDS):
+                await provider.prepare(emit)

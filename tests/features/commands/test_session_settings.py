@@ -1,5 +1,7 @@
 """/effort, /add-dir, /rename, /config and /status."""
 
+import socket
+
 import pytest
 
 from tests.harness import KEY
@@ -103,3 +105,23 @@ async def test_status_shows_the_session_and_then_a_companion(make_host, server, 
     await driver.run("/feed")
     text = (await driver.run("/status")).text
     assert text.index("Cost") < text.index("Hunger")
+
+
+async def test_status_asks_the_server_for_the_model_and_its_window(make_host, server):
+    driver = await make_host("ollama")
+    before = (await driver.run("/status")).data["session"]["context"]
+    server.script("Hello.")
+    await driver.run("hi")
+    assert before.endswith(f" of {driver.host.status.context().limit:,} tokens before compaction")
+    assert driver.agent.provider.limits.window == 32_768
+
+    server.models = ["test-model"]
+    driver = await make_host(None, provider="llamacpp", base_url=server.url)
+    assert (await driver.run("/status")).data["session"]["model"] == "test-model"
+
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        driver = await make_host(None, provider="llamacpp", base_url=url, retries=0)
+        facts = (await driver.run("/status")).data["session"]
+    assert "not known" in facts["model"] and "a guess" in facts["context"]

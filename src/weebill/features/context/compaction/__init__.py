@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Meta
 
+from weebill import providers
 from weebill.config.settings import Section
 from weebill.core.agent import Agent
 from weebill.core.errors import WeebillError
@@ -102,10 +103,7 @@ def setup(host: Host) -> None:
     async def show_stats(invocation: Invocation) -> Reply:
         from weebill.features.context.compaction import stats
 
-        # The window may be a guess until the server is asked. An embedded model would have to be loaded.
-        if host.agent.provider.name != "local":
-            with suppress(WeebillError):
-                await host.agent.provider.prepare(host.agent.emit)
+        await providers.learn_limits(host.agent.provider, host.agent.emit)
         return stats.report(host, meter_of(host.agent).measure(host.agent))
 
     def context() -> ContextUsage:
