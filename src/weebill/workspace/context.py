@@ -105,6 +105,7 @@ class Context(ToolContext):
         super().__init__(agent, call)
         self.workspace = workspace
         self.author = agent.name  # Who the journal says made a change.
+        self.written: list[Path] = []  # What the work in `changing` wrote itself, if it knows.
         self.preapproved: ToolCall | None = None  # Runs unasked if the call is still this one at the gate.
         # Where its commands run. What the gate decided holds even if the mode changes before the launch.
         self.sandbox: Literal["inside", "read-only", "outside"] | None = None

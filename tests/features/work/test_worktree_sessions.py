@@ -53,7 +53,9 @@ async def test_work_is_undone_in_the_worktree_and_a_merge_in_the_workspace(make_
     assert "Merged" in (await driver.run("/worktree")).text
     assert (workspace / "f").read_text() == LINES.replace("line 1", "one").replace("line 9", "nine")
     assert not folder.exists() and branches(workspace) == []
-    await driver.run("/undo --yes")
+    assert "own save" not in (await driver.run("/changes")).text
+    shown = (await driver.run("/undo --yes")).text
+    assert "restore" in shown and "own save" not in shown
     assert git(workspace, "status", "-s") == " M f\n" and "one" not in (workspace / "f").read_text()
     assert "+one" in (await driver.run("/worktree diff")).text  # The work is up for review again.
     await driver.run("/worktree merge")

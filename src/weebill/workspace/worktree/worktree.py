@@ -246,6 +246,7 @@ class Worktree:
             return f"conflict in {listed(conflicts)}, which changed in the workspace meanwhile"
         if reason := self._refusal(ours.differences(merged)):
             return reason
+        self.ctx.written += (self.top / name for name in ours.differences(merged))
         try:
             await self._write(self.top, ours, merged)
         except OSError as error:

@@ -120,6 +120,8 @@ class Recorder:
             finally:
                 _enclosing.reset(token)
         finally:
+            step.written = set(map(os.fsencode, ctx.written))
+            ctx.written.clear()
             if step.id:
                 between = None
                 if self.host.workspace.commands and not self._between:

@@ -61,7 +61,7 @@ async def reverse(
 ) -> Outcome:
     """Take the changes back. With `ask`, a user who is there is asked even if no file would change."""
     host, journal = recorder.host, recorder.journal
-    compared = {change.path for change in reversal.changes if history.steps[change.step].compared}
+    compared = {c.path for c in reversal.changes if history.steps[c.step].may_be_users(c.path)}
 
     def look() -> tuple[Plan, list[View], list[View]]:
         with journal.current():

@@ -56,7 +56,7 @@ def table(
     for change in changes:
         step, state = steps[change.step], change.after or change.before
         what = visible(summaries.get(change.ids) or action(change))
-        notes = [f"{what}*" if step.compared else what]
+        notes = [f"{what}*" if step.may_be_users(change.path) else what]
         if counts.get(change.path, 1) > 1:
             notes[0] += f" (+{counts[change.path] - 1})"
         if change.status != "made":
@@ -72,7 +72,7 @@ def table(
     views: list[View] = [Table(["time", "author", "path", "size", "change", "by"], rows, shorten=[5, 4, 2])]
     if any(number > 1 for number in counts.values()):
         views.append(Plain("(+N) counts earlier changes to that file. --all lists them.", "dim"))
-    if any(steps[change.step].compared for change in changes):
+    if any(steps[change.step].may_be_users(change.path) for change in changes):
         views.append(Plain(f"* {MAYBE_YOURS}", "dim"))
     return views
 

@@ -94,6 +94,7 @@ class Step(Struct, omit_defaults=True):
     roots: list[bytes] = []  # The folders that were compared.
     id: int = 0
     imported: bool = False  # It came with its session from another workspace's store, so its id is no order.
+    written: set[bytes] = set()  # Paths that it is known to have written, although it was compared.
     # These matter only while it is open.
     targets: Targets | None = None
     folder: bytes = b""  # Its agent's workspace, which may be a worktree.
@@ -106,6 +107,10 @@ class Step(Struct, omit_defaults=True):
     @property
     def compared(self) -> bool:
         return self.kind not in ("write", "undo")
+
+    def may_be_users(self, path: bytes) -> bool:
+        """Whether its change to this path could as well be a save that came while it ran."""
+        return self.compared and path not in self.written
 
     @property
     def is_reversal(self) -> bool:
