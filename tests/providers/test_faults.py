@@ -1,6 +1,7 @@
 """Faults of the server and of the model. None may cost the session, or run half a call."""
 
 import asyncio
+import base64
 import os
 import socket
 import sys
@@ -13,7 +14,7 @@ from tests.modelserver import Call, Reply, Usage, call
 from tests.modelserver.client import png
 from tests.providers.asking import ask, called, delta, failure, forgive, sse
 from weebill.core import events
-from weebill.core.messages import user
+from weebill.core.messages import Image, user
 
 every_api_format = pytest.mark.parametrize("api_format", APIS)
 
@@ -288,6 +289,15 @@ async def test_ollama_gets_a_window_and_may_not_cut(provider, server):
     assert not server.requests[0].truncated and not [e for e in seen if isinstance(e, events.Notice)]
     await ask(model, long, seen)
     assert "Ollama read 4,096 tokens of a prompt of about 15," in seen[-1].text
+
+
+async def test_small_images_are_not_taken_for_a_cut_prompt(provider, server):
+    server.script(Reply("Two dots.", usage=Usage(60, 2)))
+    prompt, seen = user("What are these?"), []
+    prompt.content += [Image("image/png", base64.b64encode(png(1)).decode())] * 2
+    await ask(provider("ollama"), [prompt], seen)
+    assert len(server.requests[0].body["messages"][-1]["images"]) == 2
+    assert not [event for event in seen if isinstance(event, events.Notice)]
 
 
 @every_api_format

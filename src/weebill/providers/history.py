@@ -13,7 +13,7 @@ from weebill.core.messages import Block, Image, Message, Text, Thinking, ToolCal
 from weebill.core.provider import Request, ToolSpec
 
 ApiMessages = list[dict[str, Any]]
-IMAGE_CHARACTERS = 6400  # An image takes about as many tokens as this much text.
+IMAGE_TOKENS = 1600  # Of a large image.
 IMAGE_LEFT_OUT = "[An image was left out: this model cannot see images.]"
 
 
@@ -37,6 +37,7 @@ class HistoryEncoder:
         self.encoded: ApiMessages = []
         self._messages: list[Message] = []
         self._characters = 0
+        self.image_tokens = 0  # The part of the estimate that stands for images, whatever their size.
         self._used_ids: dict[str, int] = {}  # Each id in use, and how often it had to be replaced.
         self._unanswered: deque[str] = deque()
 
@@ -55,11 +56,12 @@ class HistoryEncoder:
             if blocks:
                 self._encode_message(self.encoded, Message(message.role, blocks))
                 self._characters += sum(map(_characters, blocks))
+                self.image_tokens += IMAGE_TOKENS * sum(map(_count_images, blocks))
             self._messages.append(message)
         if request.tools != self._tools:
             self._tools = list(request.tools)
             self._tool_characters = sum(len(t.description) + len(str(t.parameters)) for t in request.tools)
-        return (len(request.system) + self._tool_characters + self._characters) // 4
+        return (len(request.system) + self._tool_characters + self._characters) // 4 + self.image_tokens
 
     def _portable(self, block: Block, own: bool) -> Block | None:
         """Drop blank text and other models' private fields, and make call ids valid and unique.
@@ -101,10 +103,12 @@ def _characters(block: Block) -> int:
         case ToolCall():
             return 40 + sum(len(str(value)) for value in block.arguments.values())
         case Image():
-            return IMAGE_CHARACTERS
-        case ToolResult():
-            return 16 + len(block.text) + IMAGE_CHARACTERS * len(block.images)
+            return 0
     return 16 + len(block.text)
+
+
+def _count_images(block: Block) -> int:
+    return len(block.images) if isinstance(block, ToolResult) else int(isinstance(block, Image))
 
 
 def labelled_images(result: ToolResult) -> list[Text | Image]:

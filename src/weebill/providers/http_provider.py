@@ -237,10 +237,11 @@ class HttpProvider(RemoteModel):
             usage.input, usage.output = estimate, sum(part.size for part in reader.parts) // 4
         if usage.cost is None:
             usage.cost = self.info.cost(usage, "ttl" in (self.cache_mark or ()))
-        if self.may_truncate and estimate > 3000 and usage.prompt < estimate / 2:
+        of_text = estimate - self.history.image_tokens  # A small image takes only a few tokens.
+        if self.may_truncate and of_text > 3000 and usage.prompt < of_text / 2:
             self.may_truncate = False
             text = (
-                f"Ollama read {usage.prompt:,} tokens of a prompt of about {estimate:,}, and may have cut it."
+                f"Ollama read {usage.prompt:,} tokens of a prompt of about {of_text:,}, and may have cut it."
             )
             emit(Notice(f"{text} Update Ollama, or give --context-window its real window.", "warning"))
         return reader.message(self.origin)
