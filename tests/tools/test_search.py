@@ -284,7 +284,8 @@ async def test_what_models_send_out_of_habit(both, workspace):
     ]:
         text = await both("Grep", pattern="hit", **arguments)
         assert text.replace("\n", " ").partition(" in 2 files")[0] == rows
-    assert await both("Grep", pattern="hit", type="pyhton") == "No matches. Only *.pyhton was searched."
+    text = await both("Grep", pattern="hit", type="pyhton", no_ignore=True)  # No timed second look.
+    assert text == "No matches. Only *.pyhton was searched."
 
 
 async def test_multiline(both, workspace):

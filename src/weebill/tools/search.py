@@ -4,6 +4,7 @@ import asyncio
 import heapq
 import os
 import re
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
@@ -23,7 +24,8 @@ from weebill.workspace.context import Context
 MAX_FILES, MAX_MATCHES, MAX_CONTEXT = 200, 200, 50
 MAX_LINE = 400
 MAX_TOTAL = 20_000
-IGNORED_SECONDS = 1  # For the look at ignored files after a search that found nothing.
+# For the look at ignored files after a search that found nothing. A busy machine gets the longer time.
+MIN_IGNORED_SECONDS, MAX_IGNORED_SECONDS = 1, 5
 _ROW = re.compile(rb"(?:--\r?\n)?\./([^\0]+)\0(\d+)(?::(\d+):|-)([^\n]*)\n?")
 # A file's name, a line's number, the column of its match and its text. Context has no column, and the
 # further lines of a multiline match have 0.
@@ -65,7 +67,7 @@ def _newest_first(scope: SearchScope, listing: bytes) -> Iterator[bytes]:
     oldest = min(heapq.nlargest(2 * MAX_COUNTED, times), default=0)
 
     def in_order(newest: bool) -> Iterator[bytes]:
-        part = [(-time, name) for time, name in zip(times, names, strict=True) if (time >= oldest) == newest]
+        part = [(-at, name) for at, name in zip(times, names, strict=True) if (at >= oldest) == newest]
         yield from (name for _, name in sorted(part))
 
     return chain(list(in_order(True)), in_order(False))
@@ -136,8 +138,9 @@ async def _ignored_matches(scope: SearchScope, query: Query) -> str:
     if query.files or query.with_ignored:
         return ""
     advice = "To include them, set no_ignore=true or give their `path`."
+    seconds = min(MIN_IGNORED_SECONDS + 3 * (time.monotonic() - scope.began), MAX_IGNORED_SECONDS)
     try:
-        listing, cut = await scope.ask(replace(query, with_ignored=True), IGNORED_SECONDS)
+        listing, cut = await scope.ask(replace(query, with_ignored=True), seconds)
     except TimedOut:
         return f" Any files that .gitignore or the like names were skipped. {advice}"
     listed = _listed(listing) if query.job == "list" else _counted(listing)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
@@ -25,7 +26,7 @@ class SearchScope:
     """The folder to search and the files wanted there. Names are bytes, relative to `base`."""
 
     def __init__(self, ctx: Context, path: str, glob: str, type: str = "") -> None:
-        self.ctx, self.file = ctx, ""
+        self.ctx, self.file, self.began = ctx, "", time.monotonic()
         self.base, self.named = ctx.files.check(path, "read"), ctx.files.named(path)
         if not self.base.is_dir():
             self.file, glob, type = ctx.files.regular(path).name, "", ""
