@@ -228,7 +228,7 @@ def test_a_key_with_swapped_letters_suggests_the_one_meant(cli, server, workspac
 
 def test_a_failed_check_is_shown_by_its_failure(cli, server, workspace):
     (workspace / "output").write_text(f"Warning: {'old plugin ' * 50}\nFAILED test_a.py::test_total\n")
-    server.script("Done.")
+    server.script("Done.", "Now it is.")
     done = cli("--until", "test -e seen || { touch seen; cat output; false; }", "Go.")
     assert ") exit code 1: FAILED test_a.py::test_total\n" in done.stderr and "old plugin" not in done.stderr
 

@@ -1,1 +1,1 @@
-"""What is in files: text and its encodings, diffs, globs and ignore files, images."""
+"""Text and its encodings, diffs, patches, globs, ignore files, notebooks, images, and words in messages."""

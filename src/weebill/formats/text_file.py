@@ -93,7 +93,7 @@ def decode(data: bytes) -> TextFile | None:
     return TextFile(data, text.removeprefix("\ufeff"), encoding, bom=text.startswith("\ufeff"))
 
 
-async def decode_soon(data: bytes) -> TextFile | None:
+async def decode_async(data: bytes) -> TextFile | None:
     """`decode`, in a thread unless it is sure to be quick."""
     if len(data) < 256_000 and _is_utf8_text(data):
         return decode(data)

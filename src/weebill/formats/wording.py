@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 
 
-def count(number: int, noun: str) -> str:
+def count(number: int, noun: str, plural: str = "") -> str:
     """As in "1 line" and "2,000 lines"."""
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+    return f"1 {noun}" if number == 1 else f"{number:,} {plural or noun + 's'}"
 
 
 def listed(words: Iterable[str], most: int = 8) -> str:

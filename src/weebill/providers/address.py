@@ -12,6 +12,7 @@ from weebill.core.errors import ConfigError
 
 OFFICIAL_HOSTS = {"anthropic": "api.anthropic.com", "openai": "api.openai.com"}
 OLLAMA_PORT = 11434
+ROUTE = r"/(messages|chat/completions|responses)$"  # What may have been pasted with a base URL.
 
 
 class Address(Struct, frozen=True):
@@ -97,7 +98,7 @@ def parse_address(name: str, url: str, source: str, messages: bool = False) -> A
         return replace(given, path=re.sub(r"/(v1|api|api/chat)$", "", given.path))
     own, suffix = (SERVICES[name].url, SERVICES[name].suffix) if name in SERVICES else ("", "/v1")
     given = parse_url(url or own, source)
-    path = re.sub(r"/(messages|chat/completions|responses)$", "", given.path)
+    path = re.sub(ROUTE, "", given.path)
     official = name in OFFICIAL_HOSTS and f".{given.host}".endswith(f".{OFFICIAL_HOSTS[name]}")
     address = replace(given, path=path, official=official)
     if path != given.path:

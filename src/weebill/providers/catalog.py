@@ -88,12 +88,8 @@ def _rows_by_plain_name(service: str) -> dict[str, dict[str, Any]]:
     return {plain_name(id): rows[id] for id in sorted(rows, key=len, reverse=True)}
 
 
-def aliases() -> dict[str, str]:
-    return ALIASES
-
-
 def alias_of(model: str) -> str:
-    """Which of `aliases` a name of Claude Code's stands for, if any. `opusplan` works with `sonnet`."""
+    """Which of ALIASES a name of Claude Code's stands for, if any. `opusplan` works with `sonnet`."""
     name = model.lower().removesuffix(LONG_WINDOW)
     name = {"opusplan": "sonnet", "best": "opus"}.get(name, name)
     return name if name in ALIASES else ""

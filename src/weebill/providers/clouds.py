@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from weebill.core.errors import ConfigError
-from weebill.providers.address import parse_url
+from weebill.providers.address import ROUTE, parse_url
 from weebill.providers.no_provider import NotConfigured
 
 if TYPE_CHECKING:
     from weebill.providers.resolution import ProviderConfig
 
 PROJECT = "{project}"  # In a path, stands for Vertex's project, which may be known only after the sign-in.
-ROUTE = r"/(messages|chat/completions|responses)$"
 
 
 def locate(config: ProviderConfig, url_source: str) -> None:

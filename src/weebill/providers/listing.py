@@ -119,9 +119,8 @@ def read_entry(entry: Entry) -> ModelInfo:
     )
     if "state" not in entry:  # Mistral's. In LM Studio's listing, it is more than will be loaded.
         info.window = info.window or first("max_context_length")
-    if (
-        isinstance(capabilities := entry.get("capabilities"), dict) and "image_input" in capabilities
-    ):  # Anthropic
+    capabilities = entry.get("capabilities")
+    if isinstance(capabilities, dict) and "image_input" in capabilities:  # Anthropic
         info.images, info.efforts = has("image_input"), [e for e in EFFORTS if has("effort", e)]
         info.thinking = "budget" if has("thinking", "types", "enabled") else "none"
         if has("thinking", "types", "adaptive"):

@@ -66,7 +66,7 @@ def claude_named(name: str, alias: str) -> str:
     """The id under which a provider serves the newest `sonnet`, `opus` and so on, if it does."""
     alias = catalog.alias_of(alias)
     if not alias or name == "anthropic":
-        return catalog.aliases().get(alias, "")
+        return catalog.ALIASES.get(alias, "")
     pattern = rf"(anthropic[./])?claude-{alias}-"
     return next((id for id in catalog.models(name) if re.match(pattern, id)), "")
 

@@ -1,10 +1,30 @@
-"""The status of many files at once."""
+"""The status of files: of many at once, and the part that shows a change."""
 
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
 Status = os.stat_result | OSError
+
+
+class Stamp(NamedTuple):
+    """It changes when a file does, or a name in a folder."""
+
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+    inode: int
+
+
+def stamp(path: Path | str | bytes, follow_links: bool = True) -> Stamp | None:
+    """None if nothing is there."""
+    try:
+        found = os.stat(path, follow_symlinks=follow_links)
+    except (OSError, ValueError):
+        return None
+    return Stamp(found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)
 
 
 def list_folder(folder: bytes) -> tuple[list[bytes], Iterator[Status]]:

@@ -12,7 +12,8 @@ from weebill.core.messages import ToolResult
 from weebill.core.views import Diff
 from weebill.formats import diffs, notebook
 from weebill.formats.printable import visible
-from weebill.formats.text_file import MAX_BYTES, TextFile, count_lines, decode_soon
+from weebill.formats.text_file import MAX_BYTES, TextFile, count_lines, decode_async
+from weebill.formats.wording import count
 from weebill.system.storage import uninterrupted
 from weebill.tools import matching, no_match
 from weebill.workspace.context import Context
@@ -105,8 +106,7 @@ async def write(ctx: Context, file_path: str, content: str) -> PlannedChange:
     if file_path.endswith(("/", "\\")):
         raise ToolError(f"{file_path} names a folder. Give a file's path; its folders are made as needed.")
     old = await _load(ctx, file_path) if exists else TextFile(b"", "")
-    count = count_lines(content)
-    message = f"{'Wrote' if exists else 'Created'} {name} ({count} {'line' if count == 1 else 'lines'})."
+    message = f"{'Wrote' if exists else 'Created'} {name} ({count(count_lines(content), 'line')})."
     change = await asyncio.to_thread(rewrite, file, old, content, message)
     record = ctx.seen.get(file)
     if not exists or change.data == old.data or not (record or old.data):
@@ -169,7 +169,7 @@ async def _load(ctx: Context, path: str) -> TextFile:
 
 async def as_text(ctx: Context, file: Path, data: bytes) -> TextFile:
     """A file's content, as Read shows it."""
-    document = await decode_soon(data)
+    document = await decode_async(data)
     if document is None:
         name = ctx.files.shown(file)
         raise ToolError(f"{name} is not a text file, so it was left alone. To replace it, remove it first.")

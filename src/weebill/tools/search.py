@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from weebill.core.errors import ToolError
 from weebill.core.messages import ToolResult
+from weebill.formats import wording
 from weebill.formats.printable import visible
 from weebill.system.file_status import statuses
 from weebill.tools.file_types import glob_for
@@ -241,5 +242,5 @@ def _within(rows: Iterable[str], room: int) -> list[str]:
 
 
 def _amount(count: int, noun: str, more: bool) -> str:
-    amount = f"1 {noun}" if count == 1 else f"{count:,} {noun}{'es' if noun == 'match' else 's'}"
+    amount = wording.count(count, noun, "matches" if noun == "match" else "")
     return f"over {amount}" if more else amount

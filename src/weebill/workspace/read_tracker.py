@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
-import os
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -15,13 +14,13 @@ import msgspec
 from weebill.core.errors import ToolError
 from weebill.formats.printable import visible
 from weebill.formats.text_file import MAX_BYTES, decode
+from weebill.system.file_status import Stamp, stamp
 
 if TYPE_CHECKING:
     from weebill.workspace.context import Context
 
 PREFIX = "seen:"  # Of the keys in the session's state; the rest is the resolved path.
 MAX_WATCHED = 200  # How many files, the most recently first seen, are looked at for changes.
-Stamp = tuple[int, ...] | None
 
 
 class ReadRecord(msgspec.Struct, omit_defaults=True):
@@ -37,15 +36,6 @@ def content_hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:20]
 
 
-def stamp(path: Path | str) -> Stamp:
-    """A file's times, size and inode, which change when it does. None if it is missing."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
-
-
 class ContentCache:
     """Recent contents by hash, to show what has changed since. They stay in memory: files hold secrets."""
 
@@ -54,7 +44,7 @@ class ContentCache:
     def __init__(self) -> None:
         self._contents: dict[str, bytes] = {}
         self._size = 0
-        self.stamps: dict[str, tuple[Stamp, str]] = {}  # A path's last stamp and hash.
+        self.stamps: dict[str, tuple[Stamp | None, str]] = {}  # A path's last stamp and hash.
 
     def get(self, hash: str) -> bytes | None:
         return self._contents.get(hash)
@@ -84,7 +74,7 @@ class ReadTracker:
     def put(self, file: Path, record: ReadRecord | None) -> None:
         self._session.set(_key(file), msgspec.json.decode(msgspec.json.encode(record)))
 
-    def stamps(self) -> dict[str, Stamp]:
+    def stamps(self) -> dict[str, Stamp | None]:
         """A cheap look at the watched files, to compare with a later one."""
         keys = (
             key for key, value in reversed(self._session.state.items()) if value and key.startswith(PREFIX)
@@ -92,7 +82,7 @@ class ReadTracker:
         paths = [key.removeprefix(PREFIX) for key in islice(keys, MAX_WATCHED)]
         return {path: stamp(path) for path in paths}
 
-    async def notice_changes(self, stamps: dict[str, Stamp]) -> list[tuple[Path, bytes | None]]:
+    async def notice_changes(self, stamps: dict[str, Stamp | None]) -> list[tuple[Path, bytes | None]]:
         """Which of these files have changed unknown to the model, and their content, or None if gone.
 
         The caller tells the model. From then on it may Edit them, but must Read one again to Write it.
@@ -116,7 +106,7 @@ class ReadTracker:
                         changed.append((file, data))
         return changed
 
-    async def changed_since(self, before: dict[str, Stamp]) -> list[str]:
+    async def changed_since(self, before: dict[str, Stamp | None]) -> list[str]:
         """A line on what a command has changed since `stamps`, if anything, which the model must be told.
 
         That keeps its next Edit from being refused as stale, over what its own formatter did.

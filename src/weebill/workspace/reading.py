@@ -15,7 +15,7 @@ from weebill.core.errors import ToolError
 from weebill.core.messages import ToolResult
 from weebill.formats import images, notebook
 from weebill.formats.printable import visible
-from weebill.formats.text_file import MAX_BYTES, count_lines, decode_soon
+from weebill.formats.text_file import MAX_BYTES, count_lines, decode_async
 from weebill.workspace import pdfs
 from weebill.workspace.files import contents
 
@@ -75,7 +75,7 @@ async def render(
         if not ctx.agent.provider.limits.images:
             return ToolResult(f"{name}: {description}. This model cannot see images.", summary=description)
         return ToolResult(f"{name}: {description}.", images=[image], summary=description)
-    document = None if data.startswith(tuple(_BINARY_SIGNATURES)) else await decode_soon(data)
+    document = None if data.startswith(tuple(_BINARY_SIGNATURES)) else await decode_async(data)
     if document is None:
         return _binary(name, data, size)
     document = notebook.opened(file, document)

@@ -29,15 +29,6 @@ def named_files(ctx: Context) -> list[Path]:
     return [file for file in dict.fromkeys(normal) if file.is_relative_to(ctx.root)]
 
 
-def stamp(file: Path) -> tuple[int, int] | None:
-    """The size and time of a file, or None if there is none."""
-    try:
-        found = file.stat()
-    except (OSError, ValueError):
-        return None
-    return found.st_size, found.st_mtime_ns
-
-
 def has_failed(result: ToolResult) -> bool:
     """Whether a command failed, also where a pipe hid its exit code but the tests' last lines say so."""
     return result.status != "ok" or bool(_FAILURE.search(result.text[-600:]))

@@ -139,6 +139,10 @@ class Setups:
             self.fallback_names.setdefault(name, tool)
         return usable
 
+    def bases(self, root: Path) -> list[Path]:
+        """Where a project keeps skills and agents of Weebill's own: the workspace, then its `root`."""
+        return [base for base in dict.fromkeys((self.paths.workspace, root)) if base in self.projects]
+
     def strongest_first(self, folders: list[Folder]) -> list[Folder]:
         """The nearest project's, then the user's, then the plugins'. Otherwise the order stays."""
         depths = {project: at for at, project in enumerate([*self.projects, None])}

@@ -15,6 +15,7 @@ from weebill.features.companion.state import MAX_PETS, VERSION, Collection, Pet
 from weebill.features.companion.store import Store
 from weebill.formats.printable import printable
 from weebill.host import Host
+from weebill.system.file_status import stamp
 from weebill.system.storage import uninterrupted
 
 if TYPE_CHECKING:
@@ -53,18 +54,18 @@ class PetManager:
 
     async def refresh(self) -> None:
         """Take in what other processes have changed."""
-        stamp = self._store.stamp()
+        now = stamp(self._store.path)
         await self._run(lambda: (self._store.read(), None))
-        self._file_stamp = stamp
+        self._file_stamp = now
 
     async def refresh_if_changed(self) -> None:
         """This runs unasked, so a failure is reported only once for each state of the file."""
-        if (stamp := self._store.stamp()) != self._file_stamp:
+        if (now := stamp(self._store.path)) != self._file_stamp:
             try:
                 await self.refresh()
             except (WeebillError, OSError) as error:
                 self.collection = Collection(VERSION)
-                self._file_stamp = stamp
+                self._file_stamp = now
                 self._host.notice(explain(error), "warning")
 
     async def edit(self, change: Callable[[Collection], T]) -> T:

@@ -25,14 +25,6 @@ class Store:
     def __init__(self, path: Path, report: Callable[[str], object]) -> None:
         self.path, self._report = path, report
 
-    def stamp(self) -> object:
-        """A value that changes whenever the file is written."""
-        try:
-            stat = self.path.stat()
-        except OSError:
-            return None
-        return stat.st_ino, stat.st_mtime_ns, stat.st_size
-
     def read(self) -> Collection:
         """Needs no lock, since a write replaces the file whole."""
         try:

@@ -9,7 +9,7 @@ from msgspec import Meta
 from weebill.core.errors import ToolError
 from weebill.core.messages import ToolResult
 from weebill.core.tool import Tool
-from weebill.formats.text_file import decode_soon
+from weebill.formats.text_file import decode_async
 from weebill.host import Host
 from weebill.host.journal import UndoJournal
 from weebill.tools import change
@@ -22,7 +22,7 @@ _HISTORY_FIELDS = ("time", "author", "path", "size", "action", "status")
 
 async def read_file(ctx: Context, path: str) -> str:
     """Read a text file, whole."""
-    if document := await decode_soon(await ConfinedFiles(ctx).read(path)):
+    if document := await decode_async(await ConfinedFiles(ctx).read(path)):
         return document.text
     raise ToolError(f"{path} is not text.")
 

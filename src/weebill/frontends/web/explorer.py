@@ -11,7 +11,7 @@ from weebill.core.errors import ConfigError, WeebillError
 from weebill.core.events import Option
 from weebill.core.views import Diff, Plain, View
 from weebill.formats.images import is_image, prepare
-from weebill.formats.text_file import decode_soon
+from weebill.formats.text_file import decode_async
 from weebill.host import Host
 from weebill.host.journal import JournalEntry
 from weebill.workspace.confined import ConfinedFiles, FolderEntry
@@ -51,7 +51,7 @@ async def file(host: Host, path: str) -> FileContent:
     if (size := found.stat().st_size) > confined.limit:
         return await asyncio.to_thread(_large_file, path, found, size)
     data = await confined.read(path)
-    if text_file := await decode_soon(data):
+    if text_file := await decode_async(data):
         return FileContent(path, len(data), text_file.text, None)
     return FileContent(path, len(data), None, data if is_image(data) else None)
 

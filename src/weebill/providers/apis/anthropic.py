@@ -198,9 +198,8 @@ class AnthropicReader(ReplyReader):
     def __init__(self, emit: Emit) -> None:
         super().__init__(emit)
         self.open: dict[int, PartialBlock] = {}
-        self.inputs: dict[
-            PartialBlock, Any
-        ] = {}  # Some compatible servers put the arguments in the block's start.
+        # Some compatible servers put the arguments in the block's start.
+        self.inputs: dict[PartialBlock, Any] = {}
 
     def feed(self, event: dict[str, Any]) -> None:
         match event.get("type"):

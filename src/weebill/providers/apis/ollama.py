@@ -33,23 +33,24 @@ class OllamaProvider(HttpProvider):
                 await self.back_off(failure, attempt, emit)
         self.from_server, self.may_truncate = read_details(details), True
         if not details.get("remote_host") and self.address.host != "ollama.com":
-            given = self.config.settings.env.get("OLLAMA_CONTEXT_LENGTH", "").strip()
-            window = modelfile_window(details)
-            if not window and re.fullmatch(r"[1-9]\d{2,8}", given):
-                window = int(given)
-            if not window and (self.from_server.window or 0) > DEFAULT_WINDOW:
-                window = max(DEFAULT_WINDOW, await loaded_window(self.fetch, self.address.path, self.model))
-            trained_window = self.from_server.window
-            self.from_server.window = min(
-                window or DEFAULT_WINDOW, trained_window or window or DEFAULT_WINDOW
-            )
+            trained = self.from_server.window
+            self.from_server.window = await self._choose_window(details, trained)
             self.refresh_limits()
-            if (
-                trained_window and self.limits.window > trained_window
-            ):  # Ollama would quietly use the smaller one.
-                self.from_errors.window = trained_window
+            if trained and self.limits.window > trained:  # Ollama would quietly use the smaller one.
+                self.from_errors.window = trained
         self.refresh_limits()
         self.num_ctx = self.limits.window
+
+    async def _choose_window(self, details: dict[str, Any], trained: int | None) -> int:
+        """The Modelfile's, else the variable's, else ours or a larger one that it is loaded with."""
+        given = self.config.settings.env.get("OLLAMA_CONTEXT_LENGTH", "").strip()
+        window = modelfile_window(details)
+        if not window and re.fullmatch(r"[1-9]\d{2,8}", given):
+            window = int(given)
+        if not window and (trained or 0) > DEFAULT_WINDOW:
+            window = max(DEFAULT_WINDOW, await loaded_window(self.fetch, self.address.path, self.model))
+        window = window or DEFAULT_WINDOW
+        return min(window, trained or window)
 
     async def _show(self, model: str) -> dict[str, Any]:
         try:
@@ -122,7 +123,8 @@ class OllamaProvider(HttpProvider):
             # A retry would get the same bad call, so the model gets an error result instead.
             part = reader.start("call", name="unreadable")
             part.error = "Not run: the server could not parse this call. Send it again, with valid JSON."
-            if failure.matches("unexpected e") or len(str(failure)) > 1900:  # "unexpected end of JSON input"
+            # "unexpected end of JSON input" ends the error, and is lost where a long one is shortened.
+            if failure.matches("unexpected e") or len(str(failure)) > 1900:
                 part.error = ARGUMENTS_CUT_OFF
             reader.stop = "tool_use"
 

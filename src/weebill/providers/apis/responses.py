@@ -149,9 +149,8 @@ def _call_id_and_name(item: dict[str, Any]) -> tuple[str, str]:
 class ResponsesReader(ReplyReader):
     def __init__(self, emit: Emit) -> None:
         super().__init__(emit)
-        self.known: dict[
-            tuple[str, str], PartialBlock
-        ] = {}  # By kind and id, since llama.cpp sends no index.
+        # By kind and id, since llama.cpp sends no index.
+        self.known: dict[tuple[str, str], PartialBlock] = {}
         self.open: dict[str, PartialBlock] = {}  # The newest of each kind that is not done.
         self.closed: set[PartialBlock] = set()
         self.refused = False

@@ -1,6 +1,5 @@
 """Keeping any agent's conversation inside its model's window."""
 
-from contextlib import suppress
 from typing import Annotated
 from weakref import WeakKeyDictionary
 
@@ -9,7 +8,6 @@ from msgspec import Meta
 from weebill import providers
 from weebill.config.settings import Section
 from weebill.core.agent import Agent
-from weebill.core.errors import WeebillError
 from weebill.core.events import CompactionTrigger, Notice
 from weebill.core.provider import ModelError
 from weebill.core.session import Session

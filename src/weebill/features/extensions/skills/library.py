@@ -201,10 +201,9 @@ def find(skills: dict[str, Skill], name: str) -> Skill | None:
 
 def _folders(host: Host, root: Path) -> list[Folder]:
     paths, setups = host.paths, host.settings.setups
-    projects = [base for base in dict.fromkeys((paths.workspace, root)) if base in setups.projects]
 
     def named(names: tuple[str, ...], *users: Path) -> list[Folder]:
-        origins = [Origin("", base / name / "skills", base) for base in projects for name in names]
+        origins = [Origin("", base / name / "skills", base) for base in setups.bases(root) for name in names]
         origins += [Origin("", folder / "skills") for folder in users]
         return [Folder("skills", origin) for origin in origins]
 

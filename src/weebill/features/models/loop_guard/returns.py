@@ -10,6 +10,7 @@ from weebill.core.errors import Halt
 from weebill.core.events import CheckState
 from weebill.core.hooks import Proceed
 from weebill.core.messages import Message, ToolResult, note
+from weebill.system.file_status import stamp
 from weebill.workspace import watched
 from weebill.workspace.context import Context, context_for
 
@@ -94,11 +95,11 @@ class FailedStates:
         agent.add(Message("user", [note("repeats", text)]))
 
     def _hash(self, file: Path) -> int | None:
-        stamp = watched.stamp(file)
-        if file not in self._hashes or self._hashes[file][0] != stamp:
-            value = hash(stamp) if stamp else None
+        now = stamp(file)
+        if file not in self._hashes or self._hashes[file][0] != now:
+            value = hash(now) if now else None
             with suppress(OSError):
-                if stamp and stamp[0] <= MAX_BYTES and file.is_file():
+                if now and now.size <= MAX_BYTES and file.is_file():
                     value = hash(file.read_bytes())
-            self._hashes[file] = stamp, value
+            self._hashes[file] = now, value
         return self._hashes[file][1]

@@ -14,6 +14,7 @@ from weebill.features.safety.sandbox.config import MODES, SandboxSettings, parse
 from weebill.features.safety.sandbox.network.settings import parse_pattern
 from weebill.features.safety.sandbox.paths import SandboxPaths
 from weebill.features.safety.sandbox.sandbox import Sandbox
+from weebill.formats import wording
 from weebill.host import Invocation, Reply
 
 _SCOPES = ("--user", "--session")
@@ -107,9 +108,8 @@ async def _status(sandbox: Sandbox) -> Reply:
     auto = await sandbox.auto()
 
     def listed(paths: list[Path]) -> str:
-        names = [str(path) if path == ctx.root else ctx.files.shown(path) for path in paths[:MAX_LISTED]]
-        more = f" and {len(paths) - MAX_LISTED:,} more" if len(paths) > MAX_LISTED else ""
-        return ", ".join(names) + more
+        names = (str(path) if path == ctx.root else ctx.files.shown(path) for path in paths)
+        return wording.listed(names, MAX_LISTED)
 
     mode = "auto: commands are sandboxed, and do not ask" if config.auto else ""
     rows = [["Mode", mode or f"{config.mode}: {MODES[config.mode]}"]]

@@ -1,9 +1,10 @@
 """Where a file really is, which decides what the sandbox does with it."""
 
 import os
-import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+
+from weebill.system.programs import find_program
 
 
 def resolved(path: Path | str) -> Path:
@@ -21,4 +22,4 @@ def find_trusted_program(name: str, env: Mapping[str, str], workspace: Path) -> 
     """Never from the workspace, where a repository or a sandboxed command could have put its own."""
     folders = map(resolved, os.get_exec_path(env))
     safe = [str(f) for f in folders if f == Path("/usr/bin") or not f.is_relative_to(workspace)]
-    return shutil.which(name, path=os.pathsep.join(safe)) or ""
+    return find_program(name, {"PATH": os.pathsep.join(safe)}) or ""

@@ -50,7 +50,7 @@ class Attribution:
             change.doubt = "shared"
         elif not steps:
             # It may hold the killed command's work under the user's, so its old content is kept.
-            steps = [step for step in covering if _names(step, change)]
+            steps = [step for step in covering if _is_target(step, change)]
             change.doubt = "late"
             if change.after and not change.before:
                 self._appeared_late.add(change.after.digest)
@@ -58,8 +58,8 @@ class Attribution:
             change.moved_in &= _older(change.after, step.time)
         if (
             steps
-            and not any(_names(step, change) for step in steps)
-            and self._another_programs(change, steps)
+            and not any(_is_target(step, change) for step in steps)
+            and self._looks_like_a_server(change, steps)
         ):
             change.doubt = "in use"
         self._add(change, steps)
@@ -123,7 +123,7 @@ class Attribution:
         waiting = {step.inside for step in commands}
         evidence: list[Callable[[Step], bool]] = [
             lambda step: step.id not in waiting,
-            lambda step: _names(step, change),
+            lambda step: _is_target(step, change),
             lambda step: not (step.targets and step.targets.complete),
             lambda step: is_below(change.path, [step.folder]),
         ]
@@ -140,10 +140,10 @@ class Attribution:
         if change.after:
             return _changed_after(change, end) or (not change.before and _moved_after(change.path, step, end))
         # A deletion leaves only its folder's time, and to miss one is the worse mistake.
-        ruled_out = bool(step.targets and step.targets.complete) and not _names(step, change)
+        ruled_out = bool(step.targets and step.targets.complete) and not _is_target(step, change)
         return ruled_out and _folder_time(change.path) > end
 
-    def _another_programs(self, change: Change, steps: list[Step]) -> bool:
+    def _looks_like_a_server(self, change: Change, steps: list[Step]) -> bool:
         """Whether this looks like the work of a server that ran beside the command."""
         path = change.path
         if not change.after or change.after.kind != "file":
@@ -156,7 +156,8 @@ class Attribution:
         return False
 
 
-def _names(step: Step, change: Change) -> bool:
+def _is_target(step: Step, change: Change) -> bool:
+    """Whether the step's call said that it would write this path."""
     if step.targets is None:
         return False
     if is_below(change.path, step.targets.paths):

@@ -5,10 +5,7 @@ import os
 from msgspec import Struct
 
 from weebill.features.safety.undo.git_history.planning import RepositoryPlan
-from weebill.features.safety.undo.states import (
-    Change,
-    State,
-)
+from weebill.features.safety.undo.states import Change, State
 
 DAMAGED = "the journal's copy is damaged"
 DROPPED = "its large copy was dropped to keep within journal_megabytes, or is damaged"

@@ -34,7 +34,6 @@ class Reversal(Struct):
     what: str  # In words, as in "the last turn".
     redoing: Step | None = None  # The undo that a redo reverses.
     question: str = ""  # To ask in place of "Undo WHAT".
-    # Changes that are not to files.
     conversation: ConversationMark | None = None  # The caller moves it. A rewind's is kept for its redo.
 
 
@@ -126,8 +125,14 @@ def _mark_redone(store: Store, undo: Step, redo: Reversal, left: set[bytes]) -> 
 def _apply(journal: Journal, plan: Plan) -> dict[bytes, str]:
     failed: dict[bytes, str] = {}
     moves = [plan.moves[path] for path in sorted(plan.moves)]
-    # Folders are opened up first and get their modes last, since one of them may be read-only.
-    for phase, order in ((_open_up, moves), (_clear, moves[::-1]), (_fill, moves), (_seal, moves[::-1])):
+    # Folders get their modes last, since one of them may be read-only.
+    phases = (
+        (_make_folder_writable, moves),
+        (_remove_old, moves[::-1]),
+        (_write_new, moves),
+        (_set_folder_mode, moves[::-1]),
+    )
+    for phase, order in phases:
         for move in order:
             try:
                 if move.path not in failed:
@@ -137,7 +142,7 @@ def _apply(journal: Journal, plan: Plan) -> dict[bytes, str]:
     return failed
 
 
-def _open_up(journal: Journal, move: Change) -> None:
+def _make_folder_writable(journal: Journal, move: Change) -> None:
     if move.before and is_dir(move.before) and move.before.mode & 0o700 != 0o700:
         os.chmod(move.path, move.before.mode | 0o700)
 
@@ -151,7 +156,7 @@ def _check(journal: Journal, move: Change, expected: State | None) -> None:
         raise OSError("it changed just now")
 
 
-def _clear(journal: Journal, move: Change) -> None:
+def _remove_old(journal: Journal, move: Change) -> None:
     if move.before and not stays(move):
         _check(journal, move, move.before)
         if is_dir(move.before):
@@ -161,7 +166,7 @@ def _clear(journal: Journal, move: Change) -> None:
             os.unlink(move.path)
 
 
-def _fill(journal: Journal, move: Change) -> None:
+def _write_new(journal: Journal, move: Change) -> None:
     if not (wanted := move.after):
         return
     _check(journal, move, move.before if stays(move) else None)
@@ -185,6 +190,6 @@ def _content(store: Store, state: State) -> BinaryIO:
     return BytesIO(data)
 
 
-def _seal(journal: Journal, move: Change) -> None:
+def _set_folder_mode(journal: Journal, move: Change) -> None:
     if move.after and is_dir(move.after):
         os.chmod(move.path, move.after.mode)

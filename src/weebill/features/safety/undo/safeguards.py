@@ -34,10 +34,10 @@ def apply(
     while True:  # Each path that stays can be a reason for another to stay.
         moves = len(plan.moves) + len(plan.repositories)
         for paths in moved:
-            _spare_repository(plan, paths, force)
+            _spare_moved_repository(plan, paths, force)
         _spare_databases(plan, mains)
         _spare_renamed(plan, chains)
-        _spare_moved_repositories(plan)
+        _spare_removed_repositories(plan)
         for path in sorted(plan.moves, reverse=True):
             _spare_folder(plan, plan.moves[path])
         if len(plan.moves) + len(plan.repositories) == moves:
@@ -94,7 +94,7 @@ def _spare_databases(plan: Plan, mains: set[bytes]) -> None:
                 plan.impossible[path] = "another file of this database cannot be restored"
 
 
-def _spare_repository(plan: Plan, paths: set[bytes], force: bool) -> None:
+def _spare_moved_repository(plan: Plan, paths: set[bytes], force: bool) -> None:
     """A repository that was moved stays with its files."""
     if paths.isdisjoint(plan.conflicts) and paths.isdisjoint(plan.impossible):
         return
@@ -117,7 +117,7 @@ def _spare_renamed(plan: Plan, chains: Chains) -> None:
             plan.refuse(path, "it holds the content of a file that cannot be put back")
 
 
-def _spare_moved_repositories(plan: Plan) -> None:
+def _spare_removed_repositories(plan: Plan) -> None:
     """A repository stays with its files if they cannot be moved back."""
     for folder in repository_plan.removed(plan):
         if any(is_below(path, [os.path.dirname(folder)]) for path in plan.conflicts):

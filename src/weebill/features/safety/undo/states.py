@@ -101,8 +101,7 @@ class Step(Struct, omit_defaults=True):
     inside: int = 0  # The step that is waiting for this one.
     part_of: int = 0  # For one write of a call: the call's step, which takes its changes when it is closed.
     reversing: int = 0  # For an undo or redo that has not finished: the newest row that it takes back.
-    # Changes that are not to files.
-    conversation: ConversationMark | None = None
+    conversation: ConversationMark | None = None  # A rewind's. It is kept even if no file changed.
 
     @property
     def compared(self) -> bool:
@@ -116,11 +115,6 @@ class Step(Struct, omit_defaults=True):
     def is_reversal(self) -> bool:
         """Whether its rows are the moves of an undo or redo, and not changes to be undone."""
         return self.kind == "undo" or self.reversing != 0
-
-    @property
-    def has_other_changes(self) -> bool:
-        """Whether it is worth keeping even if it changed no file."""
-        return self.conversation is not None
 
 
 def is_below(path: bytes, folders: Collection[bytes]) -> bool:

@@ -239,7 +239,7 @@ class Store:
             self.run("UPDATE changes SET step = ? WHERE step = ?", step.part_of, step.id)
         else:
             step.part_of = 0  # The call's earlier writes changed nothing, so this is its step now.
-        if step.has_other_changes or self.run("SELECT 1 FROM changes WHERE step = ?", step.id).fetchone():
+        if step.conversation or self.run("SELECT 1 FROM changes WHERE step = ?", step.id).fetchone():
             closed = replace(step, targets=None, folder=b"", inside=0, part_of=0, reversing=0)
             self.run("UPDATE steps SET owner = NULL, step = ? WHERE id = ?", encode(closed), step.id)
         else:

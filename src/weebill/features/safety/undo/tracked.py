@@ -5,6 +5,7 @@ import subprocess
 from bisect import bisect_left
 from contextlib import suppress
 
+from weebill.system.file_status import stamp
 from weebill.system.programs import git_program
 
 _SEP = os.sep.encode()
@@ -15,15 +16,9 @@ class _Index:
 
     def __init__(self, top: bytes) -> None:
         self._top, self._file = top, _index_file(top)
-        self._version = self._version_on_disk()
+        self._version = stamp(self._file)
         self._names = self._list()
         self._answers: dict[bytes, bool] = {}
-
-    def _version_on_disk(self) -> tuple[int, int, int] | None:
-        with suppress(OSError):
-            found = os.stat(self._file)
-            return found.st_ino, found.st_size, found.st_mtime_ns
-        return None
 
     def _list(self) -> list[bytes]:
         if self._version is None:
@@ -51,7 +46,7 @@ class _Index:
         return self._answers[name]
 
     def refresh(self) -> bool:
-        version = self._version_on_disk()
+        version = stamp(self._file)
         if version == self._version:
             return False
         self._version = version

@@ -92,9 +92,8 @@ def discover(host: Host) -> dict[str, AgentType]:
     """By lower-case name. The project's beat the user's, and those the built-in ones."""
     paths, setups, types = host.paths, host.settings.setups, dict[str, AgentType]()
     root = project_root(paths.workspace, paths.home)
-    projects = [base for base in dict.fromkeys((paths.workspace, root)) if base in setups.projects]
     types |= {agent_type.name.lower(): agent_type for agent_type in _given_by_flag(host)}
-    ours = [Origin("", base / ".weebill/agents", base) for base in projects]
+    ours = [Origin("", base / ".weebill/agents", base) for base in setups.bases(root)]
     ours += [Origin("", folder / "agents") for folder in (paths.config, paths.home / ".weebill")]
     theirs = [folder for folder in setups.folders if folder.kind == "agents"]
     for folder in setups.strongest_first([*(Folder("agents", origin) for origin in ours), *theirs]):

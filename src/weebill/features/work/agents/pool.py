@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Awaitable, Callable
 
 from weebill.core import events
-from weebill.core.effects import Effect, WritesPath
+from weebill.core.effects import Effect
 from weebill.core.errors import ToolError, explain
 from weebill.core.messages import Text, ToolResult, user
 from weebill.core.session import Session
@@ -22,6 +22,7 @@ from weebill.host import Host
 from weebill.rules.tool_limits import enforce_limits
 from weebill.system.storage import uninterrupted
 from weebill.workspace.context import Context
+from weebill.workspace.worktree import guard
 
 MAX_RUNNING = 32
 
@@ -214,13 +215,9 @@ class WorkerPool:
         ]
 
     async def _keep_in_worktree(self, ctx: Context, effect: Effect) -> Verdict | None:
-        """A worker's prompt may well name the user's own files."""
-        for worker in self._workers_of(ctx):
-            if worker.worktree and isinstance(effect, WritesPath):
-                path, root = ctx.files.resolve(effect.path), worker.worktree.ctx.root
-                if path.is_relative_to(root) and not path.is_relative_to(worker.worktree.folder):
-                    own = path.relative_to(root).as_posix()
-                    return Verdict("deny", f"you work in a copy of the project. Use the relative path {own}.")
+        for worktree in filter(None, (worker.worktree for worker in self._workers_of(ctx))):
+            if verdict := guard.judge(ctx, effect, worktree.ctx.root, worktree.folder):
+                return verdict
         return None
 
     async def _note_written(

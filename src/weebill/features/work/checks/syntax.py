@@ -14,7 +14,7 @@ from typing import NamedTuple
 from weebill.core.messages import ToolResult
 from weebill.core.tool import FileChange
 from weebill.formats.printable import visible
-from weebill.formats.text_file import TextFile, decode_soon
+from weebill.formats.text_file import TextFile, decode_async
 from weebill.system.process import run_program
 from weebill.system.shell import plain_argv, shell_name
 from weebill.workspace.context import Context
@@ -41,7 +41,7 @@ async def report(ctx: Context, result: ToolResult) -> None:
     for file, (before, after) in contents.items():
         if max(len(before), len(after)) > 8 * MAX_CHARACTERS:
             continue
-        old, new = await decode_soon(before), await decode_soon(after)
+        old, new = await decode_async(before), await decode_async(after)
         if old and new and (error := await first_new_error(ctx, file, old, new)):
             # A call that names its one file needs no reminder of it.
             is_obvious = len(contents) == len(ctx.effects) == 1 and not ctx.tool.declares_effects

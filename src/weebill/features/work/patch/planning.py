@@ -11,7 +11,7 @@ from weebill.core.errors import ToolError
 from weebill.features.work.patch import hunks
 from weebill.formats import diffs, notebook
 from weebill.formats.patch import FilePatch, parse
-from weebill.formats.text_file import MAX_BYTES, TextFile, decode_soon
+from weebill.formats.text_file import MAX_BYTES, TextFile, decode_async
 from weebill.tools import change, no_match
 from weebill.workspace.context import Context
 
@@ -77,7 +77,7 @@ class _Planner:
         else:
             old = TextFile(b"", "")
             exists = self._contents[file] is not None
-            if deleted and not exists and (document := await decode_soon(deleted.old)):
+            if deleted and not exists and (document := await decode_async(deleted.old)):
                 self.steps.remove(deleted)  # This replaces the file, which so keeps its mode and line ends.
                 old, exists = document, True
             elif exists:
@@ -117,7 +117,7 @@ class _Planner:
         data = b"" if entry.is_symlink() else await self._bytes(entry)
         if entry not in self._contents and not entry.is_symlink():
             await change.require_current(self.ctx, entry, data)
-        document = await decode_soon(data)
+        document = await decode_async(data)
         diff = diffs.unified(notebook.opened(entry, document).plain, "") if document else ""
         self._contents[entry] = None
         self.steps.append(Step("Deleted", entry, data, diff=diff))

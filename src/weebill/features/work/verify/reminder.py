@@ -6,6 +6,7 @@ from weebill.core.hooks import Proceed
 from weebill.core.messages import Message, ToolResult, note
 from weebill.core.tool import Arguments
 from weebill.host import Host, running_tests
+from weebill.system.file_status import stamp
 from weebill.workspace import project, watched
 from weebill.workspace.context import Context, context_for
 
@@ -25,11 +26,11 @@ class Reminder:
     async def follow(self, ctx: Context, proceed: Proceed) -> ToolResult:
         commands = [effect.command for effect in ctx.effects if isinstance(effect, RunsCommand)]
         files = [file for file in watched.named_files(ctx) if file.suffix in project.LANGUAGES]
-        before = list(map(watched.stamp, files))
+        before = list(map(stamp, files))
         result = await proceed()
         written = (change.path for change in ctx.changes if change.path.is_relative_to(ctx.root))
         edits = any(path.suffix in project.LANGUAGES for path in written)
-        if edits or before != list(map(watched.stamp, files)):
+        if edits or before != list(map(stamp, files)):
             self._changed, self._tested, self._last_run, self._before_reminder = True, False, "", None
             edits = True
         for command in commands:

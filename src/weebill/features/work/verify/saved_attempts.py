@@ -14,7 +14,7 @@ from weebill.core.views import Code, Plain, View
 from weebill.formats.sequence_matcher import LinearMatcher
 from weebill.host import Host, Reply
 from weebill.host.journal import NetChange
-from weebill.workspace import watched
+from weebill.system.file_status import stamp
 
 KEPT_RUNS = 20  # For each workspace.
 MAX_COPIED = 200_000_000  # Bytes for one attempt.
@@ -48,7 +48,7 @@ class Folder:
         """Keep these files of the workspace as they are now. Returns those for which that worked."""
         folder, copied, room = self.copies(attempt), set(), MAX_COPIED
         files = {name: self._paths.workspace / name for name in names}
-        for name in sorted(names, key=lambda name: watched.stamp(files[name]) or (0, 0)):
+        for name in sorted(names, key=lambda name: stamp(files[name]) or (0,)):
             target = folder / name.removeprefix(Path(name).anchor)
             with suppress(OSError):
                 if (room := room - files[name].stat().st_size) >= 0:

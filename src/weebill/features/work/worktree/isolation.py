@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from weebill.config.project import project_root
 from weebill.core.agent import Agent
-from weebill.core.effects import Effect, WritesPath
+from weebill.core.effects import Effect
 from weebill.core.errors import ConfigError, WeebillError
 from weebill.core.tool import FileChange
 from weebill.core.verdict import Verdict
@@ -182,13 +182,12 @@ class Isolation:
             agent.tell("worktree", _NOTE)
 
     async def keep_inside(self, ctx: Context, effect: Effect) -> Verdict | None:
-        """A prompt or an earlier turn may well name the workspace's own files."""
-        if self._worktree and isinstance(effect, WritesPath):
-            path, workspace = ctx.files.resolve(effect.path), self._host.paths.workspace
-            if path.is_relative_to(workspace) and not path.is_relative_to(self._worktree.folder.parent):
-                own = path.relative_to(workspace).as_posix()
-                return Verdict("deny", f"you work in a copy of the project. Use the relative path {own}.")
-        return None
+        if not self._worktree:
+            return None
+        from weebill.workspace.worktree import guard
+
+        # Its sub-agents' worktrees are beside its own.
+        return guard.judge(ctx, effect, self._host.paths.workspace, self._worktree.folder.parent)
 
     async def note_written(
         self, ctx: Context, make: Callable[[FileChange], Awaitable[None]], change: FileChange

@@ -8,29 +8,21 @@ from contextlib import suppress
 from weebill.features.safety.undo.git_history import contents
 from weebill.features.safety.undo.git_history.contents import Contents, ObjectListing, join
 from weebill.features.safety.undo.states import is_below
+from weebill.system.file_status import Stamp, stamp
 from weebill.system.watch import Watcher
 
-_Stamp = tuple[int, ...] | None
-_TOO_FRESH = (0,)  # A stamp that equals no real one.
-
-
-def stamp(path: bytes) -> _Stamp:
-    """It changes when the file does, or a name in the folder."""
-    try:
-        found = os.lstat(path)
-    except OSError:
-        return None
-    return found.st_ctime_ns, found.st_mtime_ns, found.st_ino, found.st_size
+_Stamp = Stamp | None
+_TOO_FRESH = Stamp(-1, 0, 0, 0)  # It equals no real one.
 
 
 def _reliable_stamp(path: bytes) -> _Stamp:
     """Right after a change, another could leave the times as they are."""
-    found = stamp(path)
+    found = stamp(path, follow_links=False)
     if found is None:
         return None
     # File times come from a clock that lags a little, and some file systems keep only even seconds.
-    margin = 20_000_000 if found[0] % 10**9 else 3 * 10**9
-    return found if time.time_ns() - found[0] > margin else _TOO_FRESH
+    margin = 20_000_000 if found.ctime_ns % 10**9 else 3 * 10**9
+    return found if time.time_ns() - found.ctime_ns > margin else _TOO_FRESH
 
 
 def _names(folder: bytes) -> set[bytes]:
@@ -86,7 +78,7 @@ class Activity:
 
     def _differs(self, folder: bytes) -> bool:
         for path, old in self._stamps[folder].items():
-            if stamp(path) != old:
+            if stamp(path, follow_links=False) != old:
                 only_locks = path == folder and _names(folder) and _names(folder) == self._top_names[folder]
                 if not only_locks:
                     return True

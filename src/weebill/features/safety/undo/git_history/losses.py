@@ -20,8 +20,10 @@ from weebill.features.safety.undo.git_history.contents import (
 )
 from weebill.features.safety.undo.git_history.objects import add_objects
 from weebill.features.safety.undo.git_history.plumbing import GitFailed, Plumbing
+from weebill.formats.wording import count, listed
 
 MAX_PACK = 50_000_000  # Bytes. More than this is kept by links to all of the repository's object files.
+MAX_NAMED = 4  # Refs in a summary.
 _SCRATCH_REFS = (b"refs/bisect/", b"refs/rewritten/", b"refs/prefetch/")  # Git's own, for work in progress.
 _REBASE_FOLDERS = (b"rebase-merge", b"rebase-apply")
 _OPERATION = re.compile(rb"[A-Z_]+|(rebase-merge|rebase-apply|sequencer)(/.*)?", re.DOTALL)
@@ -70,7 +72,7 @@ class Record(Struct):
             parts.append(f"{stash_label(len(dropped))} dropped")
         if self.lost_objects:
             parts.append("objects deleted")
-        return shortened(parts) or "checkout changed"
+        return listed(parts, MAX_NAMED) or "checkout changed"
 
 
 def ref_label(name: bytes) -> str:
@@ -80,13 +82,8 @@ def ref_label(name: bytes) -> str:
     return name.decode(errors="replace")
 
 
-def stash_label(count: int) -> str:
-    return "1 stash entry" if count == 1 else f"{count} stash entries"
-
-
-def shortened(parts: list[str], most: int = 4) -> str:
-    text = ", ".join(parts[:most])
-    return f"{text} and {len(parts) - most} more" if len(parts) > most else text
+def stash_label(entries: int) -> str:
+    return count(entries, "stash entry", "stash entries")
 
 
 def is_operation_state(name: bytes) -> bool:

@@ -22,6 +22,7 @@ from weebill.features.safety.undo.git_history.contents import (
 from weebill.features.safety.undo.git_history.losses import Record, ref_label, stash_label
 from weebill.features.safety.undo.git_history.plumbing import GitFailed, Plumbing
 from weebill.features.safety.undo.merge import merge
+from weebill.formats.wording import listed
 
 KEPT = b"refs/heads/weebill-kept/"  # Branches for the commits that an undo would leave without a name.
 
@@ -79,7 +80,7 @@ class RepositoryPlan(Struct):
                 parts.append(f"{ref_label(name)} to {ref_label(value.removeprefix(b'ref: '))}")
         if self.now.stash() != self.target.stash() or STASH in self.changed_refs:
             parts.append(f"the stash to {stash_label(len(self.target.stash()))}")
-        return losses.shortened(parts) or "its index, settings or objects"
+        return listed(parts, losses.MAX_NAMED) or "its index, settings or objects"
 
     @property
     def remarks(self) -> list[str]:

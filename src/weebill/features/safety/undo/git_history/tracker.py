@@ -10,13 +10,14 @@ from contextlib import suppress
 from msgspec import Struct, msgpack
 
 from weebill.features.safety.undo.git_history import contents, losses
-from weebill.features.safety.undo.git_history.activity import Activity, stamp
+from weebill.features.safety.undo.git_history.activity import Activity
 from weebill.features.safety.undo.git_history.contents import Contents, NotCovered, join
 from weebill.features.safety.undo.git_history.losses import Record
 from weebill.features.safety.undo.git_history.plumbing import GitUnavailable
 from weebill.features.safety.undo.git_history.records import Records
 from weebill.features.safety.undo.states import is_below
 from weebill.features.safety.undo.store import Store
+from weebill.system.file_status import stamp
 
 
 class _Place(Struct):
@@ -134,7 +135,8 @@ class Tracker:
         try:
             now = self._activity.read(folder)
             files = self._activity.object_files(folder) if now.is_folder else {}
-            baseline = _Baseline(now, set(files), (stamp(join(folder, b"description")) or (0, 0))[1])
+            description = stamp(join(folder, b"description"), follow_links=False)
+            baseline = _Baseline(now, set(files), description.mtime_ns if description else 0)
             if place:
                 mirrored = self._activity.object_files(self._objects.mirror(key))
                 summary.copied = self._objects.update_mirror(
@@ -242,7 +244,7 @@ def _enclosing_entry(folder: bytes) -> bytes | None:
 
 def _identity(entry: bytes) -> object:
     """A `.git` file may come to name another folder. What happens in a folder is for Activity to tell."""
-    return os.path.isdir(entry) or stamp(entry)
+    return os.path.isdir(entry) or stamp(entry, follow_links=False)
 
 
 def _find_places(entries: Iterable[bytes]) -> dict[bytes, _Place]:

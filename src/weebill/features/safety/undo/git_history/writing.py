@@ -11,9 +11,8 @@ from weebill.features.safety.undo.git_history.planning import RepositoryPlan
 from weebill.system.storage import owner_only, replace_file
 
 _TEMPORARY = b".weebill-undo.tmp"
-_LOCK_NOTE = (
-    b".weebill-lock.tmp"  # Names the lock that we take, so that one left by a kill is known for ours.
-)
+# Names the lock that we take, so that one left by a kill is known for ours.
+_LOCK_NOTE = b".weebill-lock.tmp"
 
 
 def lock_in_the_way(repository: bytes, plan: RepositoryPlan) -> bytes | None:
