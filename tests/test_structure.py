@@ -37,6 +37,13 @@ def test_no_feature_spells_the_name_of_a_built_in_tool():
     assert spelled == []
 
 
+def test_no_pattern_repeats_a_group_possessively():
+    """Before 3.11.5, as on Debian 12, `(?:ab?c)*+` matches all of "aca". `(?>(?:ab?c)*)` is right."""
+    possessive = re.compile(r"(?<!\\)\)([*+?]|\{[\d,]+\})\+")
+    texts = {file: file.read_text(encoding="utf-8") for file in SOURCE.rglob("*.py")}
+    assert [file.name for file, text in texts.items() if possessive.search(text)] == []
+
+
 def without(tmp_path, *folders):
     """A PYTHONPATH with a copy of the package that lacks these folders."""
     copy = shutil.copytree(SOURCE, tmp_path / "copy/weebill", ignore=shutil.ignore_patterns("page"))

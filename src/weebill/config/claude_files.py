@@ -9,7 +9,7 @@ from typing import Any
 from weebill.config.layers import read_text
 from weebill.core.errors import ConfigError
 
-_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_STRING = r'"(?>(?:[^"\\\n]++|\\.)*)"?'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*(?s:.*?)\*/|(/\*(?s:.*))")
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
 

@@ -18,7 +18,7 @@ MAX_HEADER = 20_000  # Characters.
 _FIELD = re.compile(r"""(\s*)["']?(\w[\w-]*)["']?[ \t]*:""")
 _START = re.compile(r"\s*---[^\S\n]*(?=\n|\Z)")
 _END = re.compile(r"\n---[ \t]*$", re.MULTILINE)
-_QUOTED = re.compile(r"""('(?:[^']++|'')*+'|"(?:[^"\\]++|\\.)*+")(\s+#.*)?""")
+_QUOTED = re.compile(r"""('(?>(?:[^']++|'')*)'|"(?>(?:[^"\\]++|\\.)*)")(\s+#.*)?""")
 
 
 class FrontMatter:

@@ -14,7 +14,7 @@ MAX_FILE = 1_000_000  # Bytes. The rest of a file is not read.
 MAX_LINE = 4096  # A longer line is skipped.
 _CLASS = r"\[:(?:alnum|alpha|blank|cntrl|digit|graph|lower|print|punct|space|upper|xdigit):\]"
 _MEMBER = rf"{_CLASS}|(?!\[:[^\]]*:\])(\\.|[^\\])(?:-(?!\])(\\.|[^\\]))?"  # Of a set: a class, `a` or `a-z`.
-_SET = rf"(?P<opening>\[[!^]?+)(?P<members>(?>{_MEMBER})(?:(?!\])(?:{_MEMBER}))*+)\]"
+_SET = rf"(?P<opening>\[[!^]?+)(?P<members>(?>{_MEMBER})(?>(?:(?!\])(?:{_MEMBER}))*))\]"
 _PIECE = re.compile(rf"{_SET}|\*+|\\?.", re.DOTALL)
 
 # From a line, without its `!` and its closing `/`, to the globs it stands for. ValueError skips the line.

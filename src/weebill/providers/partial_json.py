@@ -7,7 +7,7 @@ from weebill.core.events import CallDelta
 
 # Whole characters only: the first half of a surrogate pair waits for the second.
 _CHARACTERS = re.compile(
-    r'(?:[^"\\]+|\\["\\/bfnrt]|\\u[dD][89abAB]\w\w\\u[0-9a-fA-F]{4}|\\u(?![dD][89abAB])[0-9a-fA-F]{4})*+'
+    r'(?>(?:[^"\\]+|\\["\\/bfnrt]|\\u[dD][89abAB]\w\w\\u[0-9a-fA-F]{4}|\\u(?![dD][89abAB])[0-9a-fA-F]{4})*)'
 )
 LONGEST_ESCAPE = 12
 TAIL_CHARACTERS = 400

@@ -122,7 +122,7 @@ async def grep(ctx: Context, pattern: str, path: str, glob: str, options: GrepOp
 
 def _with_any_line_end(pattern: str) -> str:
     """Read does not show line ends, so a newline outside a [set] fits CRLF too."""
-    pieces = re.findall(r"\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*+\]|\\.|.", pattern, re.DOTALL)
+    pieces = re.findall(r"\[\^?\]?(?>(?:\[:\w+:\]|\\.|[^\]])*)\]|\\.|.", pattern, re.DOTALL)
     return "".join(r"(?:\r?\n)" if piece in ("\n", r"\n") else piece for piece in pieces)
 
 

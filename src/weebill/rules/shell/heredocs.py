@@ -9,7 +9,7 @@ _START = re.compile(rb"""<<(-?)[ \t]*(\\?\w[\w.-]*|'[\w. -]+'|"[\w. -]+")(?=[ \t
 _VARIABLE = rb"\$\w|\$\{\w+\}|\$\?"
 # Nothing in it can go on past the line's end, so the text starts on the next line.
 _REST_OF_LINE = re.compile(
-    rb"""(?:[^'"\\`$()\[<\n]|<(?!<)|%s|'[^'\n]*'|"(?:[^"\\`$\n]|%s)*+")*+\n""" % (_VARIABLE, _VARIABLE)
+    rb"""(?>(?:[^'"\\`$()\[<\n]|<(?!<)|%s|'[^'\n]*'|"(?>(?:[^"\\`$\n]|%s)*)")*)\n""" % (_VARIABLE, _VARIABLE)
 )
 
 

@@ -10,7 +10,7 @@ from weebill.workspace.project import LANGUAGES
 
 _DEFINITION = re.compile(r"^[ \t]*(?:\w+ ){0,2}?(?:def|class|function|func|fn) (\w+)", re.MULTILINE)
 _HASH_COMMENT = re.compile(r"^[ \t]*#(?:[ !].*)?$", re.MULTILINE)
-_SLASH_COMMENT = re.compile(r"^[ \t]*(?://.*|/\*(?:[^*]|\*(?!/)){0,5000}+\*/[ \t]*)$", re.MULTILINE)
+_SLASH_COMMENT = re.compile(r"^[ \t]*(?://.*|/\*(?>(?:[^*]|\*(?!/)){0,5000})\*/[ \t]*)$", re.MULTILINE)
 _HASH_LANGUAGES = ("Python", "Ruby", "Perl", "R", "Julia", "Elixir", "shell")
 
 

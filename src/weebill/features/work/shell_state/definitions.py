@@ -23,10 +23,10 @@ LIST_FUNCTION = r"""__list() {
 """
 _DECLARATION = re.compile(
     r"""^declare -(\S+) ([A-Za-z_]\w*)="""
-    r"""((?:"(?:[^"\\]++|\\.)*+"|\$'(?:[^'\\]++|\\.)*+'|'[^']*+'|[^\n"'])*+)$""",
+    r"""((?>(?:"(?>(?:[^"\\]++|\\.)*)"|\$'(?>(?:[^'\\]++|\\.)*)'|'[^']*+'|[^\n"'])*))$""",
     re.MULTILINE | re.DOTALL | re.ASCII,
 )
-_ALIAS = re.compile(r"^alias (?:-- )?([^\s=]+)=((?:'[^']*+'|\\')++)$", re.MULTILINE)
+_ALIAS = re.compile(r"^alias (?:-- )?([^\s=]+)=((?>(?:'[^']*+'|\\')+))$", re.MULTILINE)
 # What the shell keeps for itself, and what changes how it reads a command, which the rules cannot know of.
 _SHELLS_OWN = re.compile(
     r"_|__(go|command|code|prelude)|BASH(_\w+|OPTS|PID)?|COMP_\w+|HIST\w+|PS\d|PROMPT_COMMAND|(OLD)?PWD|SHLVL"
