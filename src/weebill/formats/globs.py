@@ -33,10 +33,11 @@ class GlobSet:
         self._paths = _compile_paths(path_globs) if path_globs else None
 
     def matches(self, path: str) -> bool:
+        # Not `match`: wcmatch 13.0 ends a pattern with `$`, which lets a closing newline pass.
         name = path.rpartition("/")[2]
-        if name in self._plain_names or (self._names and self._names.match(name)):
+        if name in self._plain_names or (self._names and self._names.fullmatch(name)):
             return True
-        return bool(self._paths and self._paths.match(path))
+        return bool(self._paths and self._paths.fullmatch(path))
 
 
 def _compile_names(globs: list[str]) -> re.Pattern[str]:
