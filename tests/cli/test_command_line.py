@@ -188,6 +188,33 @@ def test_a_signal_ends_the_command_too(command_line, server, workspace, env, num
         os.kill(int((workspace / "pid").read_text()), 0)
 
 
+SLOW_TO_CLOSE = """
+import asyncio, os, signal
+
+def setup(host):
+    async def signalled():
+        os.kill(os.getpid(), signal.SIGTERM)
+        for _ in range(10):  # The cancellation arrives within these.
+            await asyncio.sleep(0)
+
+    async def last():
+        open("closed", "w").close()
+
+    host.hooks.HOOK.add(lambda *_: signalled(), 1)
+    host.on_close.add(last, 2000)
+"""
+
+
+@pytest.mark.parametrize("hook", ["session_end", "close"])
+def test_a_signal_at_the_very_end_still_lets_everything_close(cli, server, workspace, home, hook):
+    (home / ".config/weebill/plugins").mkdir(parents=True)
+    (home / ".config/weebill/plugins/slow.py").write_text(SLOW_TO_CLOSE.replace("HOOK", hook))
+    server.script("Done.")
+    done = cli("-p", "go")
+    assert (done.returncode, done.stdout, done.stderr) == (128 + signal.SIGTERM, "Done.\n", "")
+    assert (workspace / "closed").exists()
+
+
 def test_a_workspace_cannot_redirect_the_key_until_it_is_trusted(cli, server, workspace, home):
     (home / ".config/weebill").mkdir(parents=True)
     (home / ".config/weebill/config.toml").write_text(

@@ -26,6 +26,7 @@ from weebill.core.views import Plain
 from weebill.host.commands import Command, CommandTable, Invocation, Reply, as_text
 from weebill.host.hooks import HostHooks
 from weebill.host.lifecycle import Lifecycle
+from weebill.system.storage import uninterrupted
 from weebill.workspace.sessions import SessionStore
 
 _COMMAND = re.compile(r"/([\w:-][\w:.-]*)(?:\s+(.*))?", re.DOTALL)  # "/usr/bin is full" is a prompt.
@@ -184,12 +185,15 @@ class Runner(Lifecycle):
 
     async def close(self) -> None:
         self.closing = True
-        while tasks := [*self._tasks, *([self._work] if self._work and not self._work.done() else [])]:
-            for task in tasks:
-                if not task.cancelling():
-                    task.cancel()
-            await asyncio.wait(tasks)
-        await super().close()
+        try:
+            while tasks := [*self._tasks, *([self._work] if self._work and not self._work.done() else [])]:
+                for task in tasks:
+                    if not task.cancelling():
+                        task.cancel()
+                await asyncio.wait(tasks)
+        finally:
+            # Every feature must close: asyncio hangs at its exit if a task is just starting a process.
+            await uninterrupted(super().close())
 
     async def _queued(self, work: Callable[[], Awaitable[Result]]) -> Result:
         try:
