@@ -173,3 +173,25 @@ async def test_a_kill_in_mid_command_is_undone_from_the_command_line(
     assert done.returncode == 0 and "An earlier run ended during Bash(rm a" in done.stderr
     assert [row["path"] for row in json.loads(done.stdout)["files"]] == ["a", "inner/b", "ready"]
     assert tree(workspace, skip=()) == before
+
+
+@pytest.mark.parametrize("flag", ["", "--turn"])
+async def test_a_killed_command_that_is_found_late_is_not_undone_before_later_work(
+    start, server, workspace, env, command_line, flag
+):
+    driver = await start()
+    await shell(driver, "true")  # Its snapshot is taken, so the Write below comes before the next scan.
+    server.script(call("Bash", command="touch killed; sleep 60"))
+    argv = command_line("-p", "go", "--auto-approve")
+    with subprocess.Popen(argv, cwd=workspace, env=env, stdin=subprocess.DEVNULL) as process:
+        try:
+            await until((workspace / "killed").exists, 90)
+        finally:
+            process.kill()
+    await driver.run("/resume 1")
+    server.script(call("Write", file_path="later", content="x"), "Done.")
+    await driver.run("Go on.")
+    await driver.run(f"/undo {flag} --yes")
+    assert contents(workspace) == {"killed": ""}
+    await driver.run(f"/undo {flag} --yes")
+    assert contents(workspace) == {}

@@ -48,13 +48,19 @@ class History:
         groups: dict[object, list[Change]] = {}
         for change in found:
             groups.setdefault(key(change), []).append(change)
-        named = within(found, paths)
+        named = within(found, paths) if paths else self._in_order_of_calls(found)
         own = {step.id for step in self.steps.values() if ours(step)}
         if not paths and any(self.steps[step].turn for step in own):
             named.sort(key=lambda change: change.step not in own)
         for each in dict.fromkeys(map(key, named)):
             group = groups[each]
             yield _with_folders(_with_old_names(within(group, paths), group), group) if paths else group
+
+    def _in_order_of_calls(self, changes: list[Change]) -> list[Change]:
+        """What a killed command changed is filed when it is found, which may be after later calls."""
+        late = [change for change in changes if self.steps[change.step].kind == "recovered"]
+        rest = [change for change in changes if self.steps[change.step].kind != "recovered"]
+        return list(heapq.merge(rest, late, key=lambda change: -self.steps[change.step].time))
 
     def with_rest_of_turns(self, changes: list[Change]) -> list[Change]:
         """The standing changes of these changes' steps, and of the turns that those are in."""
