@@ -2,7 +2,7 @@
 
 import copy
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -20,6 +20,7 @@ MAX_LINE = 8000  # A longer line of code or of a table is broken.
 MAX_ROWS = 50  # A table's rows wait for their widths, but only this many.
 MAX_MARGIN = 24
 _UNDECIDED = re.compile(r"[-=|:>\s]*")  # A line that begins so may yet be `===` or `|---|`.
+_CODE_SPAN = r"(?<!`)(`++).+?(?<!`)\1(?!`)"  # Between two whole runs of the same length.
 _CHECKBOX = re.compile(r"\[([ xX])\] +")
 _MARKS = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline"}
 
@@ -57,9 +58,10 @@ def inline(text: str) -> Line:
     return line
 
 
+@lru_cache(maxsize=MAX_PIECE // STEP)  # An open line is asked about again as each piece of it comes.
 def _is_closed(text: str) -> bool:
     """Whether no code span, emphasis or link seems to run on past the end."""
-    text = re.sub(r"(`+).+?\1| \* |^ *\* |\\.|(?<=[^\W_])_+(?=[^\W_])", " ", text)
+    text = re.sub(rf"{_CODE_SPAN}| \* |^ *\* |\\.|(?<=[^\W_])_+(?=[^\W_])", " ", text)
     if "`" in text or text.count("[") > text.count("]") or re.search(r"\]\([^)]*$", text):
         return False
     return all(text.count(mark) % 2 == 0 for mark in ("**", "*", "__", "_", "~~"))

@@ -134,11 +134,17 @@ def _danger_by_target(part: CommandPart, cwd: WorkingFolders) -> str | None:
         verb, targets = "deletes files all over", [word for word in starts if not narrow or word.text == "/"]
     else:
         return None
-    return next((f"{verb} {candidate}" for word in targets for candidate in _vital_folders(word, cwd)), None)
+    homes, above_home = {cwd.home, Path(os.path.realpath(cwd.home))}, set(cwd.home.parents)
+    for path in (path for word in targets for path in _named_or_emptied(word, cwd)):
+        if (folder := Path(path)) in homes:
+            return f"{verb} the home folder"
+        if folder in above_home or _SYSTEM.fullmatch(path):
+            return f"{verb} the root folder" if path == "/" else f"{verb} the system folder {path}"
+    return None
 
 
-def _vital_folders(word: Word, cwd: WorkingFolders) -> Iterator[str]:
-    """The folders that must not be lost, among those that the word names or empties."""
+def _named_or_emptied(word: Word, cwd: WorkingFolders) -> Iterator[str]:
+    """The paths that the word may name, or may empty with a `*`."""
     text = cwd.expand_home(word)
     if word.dynamic:
         text = re.sub(r"^(\$HOME\b|\$\{HOME(:\?[^}]*)?\})", lambda _: str(cwd.home), text)
@@ -150,15 +156,10 @@ def _vital_folders(word: Word, cwd: WorkingFolders) -> Iterator[str]:
         if not form or "\0" in form or (word.dynamic and re.search(r"[$`]", form)):
             continue
         for folder in cwd.possible:
-            path = re.sub(r"^//", "/", os.path.normpath(folder / form))
-            follows_link = form.endswith(("/", "/.")) or not os.path.islink(
-                path
-            )  # Removing a link harms nothing.
-            for candidate in (path, os.path.realpath(folder / form)) if follows_link else (path,):
-                if Path(candidate) in (cwd.home, Path(os.path.realpath(cwd.home))):
-                    yield "the home folder"
-                elif cwd.home.is_relative_to(candidate) or _SYSTEM.fullmatch(candidate):
-                    yield "the root folder" if candidate == "/" else f"the system folder {candidate}"
+            named = folder / form
+            yield (path := re.sub(r"^//", "/", os.path.normpath(named)))
+            if form.endswith(("/", "/.")) or not os.path.islink(path):  # Removing a link harms nothing.
+                yield os.path.realpath(named)
 
 
 def _danger_on_windows(part: CommandPart, depth: int = 0) -> str | None:
