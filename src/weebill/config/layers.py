@@ -81,7 +81,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
     try:
         return tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:  # Too long a number is a plain ValueError.
         raise ConfigError(f"{path} is not valid TOML: {error}. Fix that and start again.") from None
 
 

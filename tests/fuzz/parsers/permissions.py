@@ -72,7 +72,8 @@ ONCE_SLOW = [
 ]
 
 
-@target(COMMANDS + examples("commands"), found=ONCE_SLOW, size=30_000)
+# Each path that a command names is looked up, and 15,000 of them take the whole cap on CPU time.
+@target(COMMANDS + examples("commands"), found=ONCE_SLOW, size=12_000)
 def shell_command(text, rng):
     host, command = shared_host(Path.home(), rng.random() < 0.5), as_decoded(text)
     _, after_denied = allowed(
@@ -99,7 +100,13 @@ def rule(text, rng):
     assert kind == "allow" or not (make or write or fetch), "a restriction allowed something"
 
 
-@target(examples("settings"), found=['.claude/settings.json\n{"sandbox": {"enabled": "\\ud800"}}'])
+ONCE_CRASHED = [
+    '.claude/settings.json\n{"sandbox": {"enabled": "\\ud800"}}',
+    ".codex/config.toml\nmodel = " + "9" * 5000,
+]
+
+
+@target(examples("settings"), found=ONCE_CRASHED)
 def settings_file(text, rng):
     """The first line names the file. In a project that is not trusted, no file may grant anything."""
     name, _, content = text.partition("\n")
