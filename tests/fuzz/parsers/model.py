@@ -28,7 +28,10 @@ SOURCE = text_file.decode(
 WRITE = ToolSpec("Write", "", {"properties": {"content": {"type": "string"}, "limit": {"type": "integer"}}})
 
 
-@target(examples("patch"), found=[" " * 50_000 + "x"])
+ENDS_IN_BLANK_LINES = f"{patches.BEGIN}\n*** Update File: a\n@@\n-x\n" + " \n" * 20_000 + patches.END
+
+
+@target(examples("patch"), found=[" " * 50_000 + "x", ENDS_IN_BLANK_LINES])
 def patch(text, rng):
     text = as_decoded(text)
     with suppress(ToolError, hunks.Missing):

@@ -2,7 +2,7 @@
 
 import bisect
 from collections.abc import Callable
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, takewhile
 
 from weebill.core.errors import ToolError
 from weebill.formats.patch import Hunk
@@ -91,7 +91,8 @@ def _place(lines: _Lines, hunk: Hunk, cursor: int, number: int) -> tuple[int, st
         return total - len(old), ""
     places = lines.find(old, start)
     if not places and hunk.lines[-1] == (" ", "") and len(old) > 1:  # The "line" after the file's last.
-        hunk.lines.pop()
+        blanks = len(list(takewhile(lambda line: line == (" ", ""), reversed(hunk.lines))))
+        del hunk.lines[-max(1, blanks // 2) :]  # One by one, thousands would take too long.
         return _place(lines, Hunk(hunk.anchors, hunk.lines, True), cursor, number)
     if lost or not places:  # Without its anchor, or out of order, it must be the only one of its kind.
         return _only_place(lines, old, number, hunk), ""
