@@ -15,6 +15,7 @@ from weebill.config.trust import UserClaim
 from weebill.core.errors import ConfigError
 from weebill.core.policy import Mode, Policy
 from weebill.core.provider import Provider
+from weebill.host import shown
 from weebill.host.host import Host
 from weebill.host.ui import INTERFACES
 from weebill.providers.no_provider import NoProvider, NotConfigured
@@ -76,6 +77,7 @@ def build(options: Options, interface: str, beside: Host | None = None) -> Host:
     for feature in features.modules():
         feature.setup(host)
     plugins.set_up(host, options.plugin_loader)  # Last, so that they can replace anything.
+    shown.record(host.agent, lambda: host.runner.busy)
     check_provider_names(settings)
     if any(layer.scope == "plugin" for layer in settings.layers):  # The chosen provider may be a plugin's.
         host.models.start_with(_first_provider(settings))

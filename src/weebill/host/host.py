@@ -18,7 +18,6 @@ from weebill.core.messages import Message, ToolCall, ToolResult
 from weebill.core.policy import Mode, Policy, PolicyChanges
 from weebill.core.provider import Provider
 from weebill.core.tool import Parameter, Proceed, Tool, ToolOptions
-from weebill.host import shown
 from weebill.host.commands import Command, CommandTable, Handler
 from weebill.host.hooks import HostHooks
 from weebill.host.listings import Listings
@@ -75,7 +74,6 @@ class Host:
         self.ui = UI(self.bus)
         # For interfaces.
         self.runner = Runner(self.agent, self.hooks, self.commands, self.sessions, settings)
-        shown.record(self.agent, lambda: self.runner.busy)
         enforce(self.rules, self.hooks, self.workspace)
         self.hooks.session_end.add(self.rules.end_session)
         self.on_close.add(self.workspace.close, Close.COMMANDS)

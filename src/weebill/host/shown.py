@@ -20,8 +20,14 @@ TITLE_CHARACTERS = 300  # Kept of the title of a sub-agent's call.
 
 
 def record(main: Agent, is_busy: Callable[[], bool]) -> None:
+    """Call after the features have subscribed: at a turn's end they may add a line, or correct its result."""
+    in_turn = False
+
     def on_event(event: Event) -> None:
-        if kept := _worth_keeping(event, main.running, is_busy()):
+        nonlocal in_turn
+        if isinstance(event, TurnStarted | TurnEnded) and event.agent == MAIN:
+            in_turn = isinstance(event, TurnStarted)
+        if kept := _worth_keeping(event, in_turn, is_busy()):
             main.session.append(StateEntry(KEY, msgspec.to_builtins(kept)))
 
     main.bus.subscribe(on_event)
