@@ -101,6 +101,8 @@ class WebRound(Round):
             others = [pool.submit(self._struck_turns, slot, 3 * turns) for slot in range(1, len(self.ids))]
             try:
                 self._struck_turns(0, turns - 1)
+                while not self.met("stop") and wait_for_all(others, 0.05).not_done:
+                    pass  # A short run must meet this fault before the server goes.
                 task = self.send(0, MAX_STEPS, calm=False)
                 self.wait_for_moment(task, lambda: self.state(0) != "working")
                 was_working = any(one["state"] == "working" for one in self.ask("open"))

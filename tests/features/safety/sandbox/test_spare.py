@@ -86,18 +86,21 @@ async def test_a_killed_run_leaves_no_process_and_the_next_run_removes_its_folde
 ):
     fill(temp := tmp_path / "temp", {"weebill-sandbox-unlocked/shared/a": ""})  # An earlier release's.
 
+    def run_folders():
+        return set(temp.glob("weebill-*"))  # npm, asked for its registry, leaves a cache beside them.
+
     async def start(name):
         (folder := workspace / name).mkdir()
         server.script(call("Bash", command="mkdir -p /tmp/a/b; chmod 0 /tmp/a; touch up; sleep 60"))
         argv, variables = command_line("-p", "--mode", "auto", "go"), env | {"TMPDIR": str(temp)}
-        before = set(temp.iterdir())
+        before = run_folders()
         agent = runs.enter_context(
             subprocess.Popen(argv, cwd=folder, env=variables, stdin=subprocess.DEVNULL)
         )
         runs.callback(agent.terminate)
         await until((folder / "up").exists)
         await spare_is_ready(folder)
-        return agent, *set(temp.iterdir()) - before
+        return agent, *run_folders() - before
 
     with ExitStack() as runs:
         (_, in_use), (killed, abandoned) = await start("living"), await start("killed")
@@ -107,4 +110,4 @@ async def test_a_killed_run_leaves_no_process_and_the_next_run_removes_its_folde
         await start("next")
         await until(lambda: not abandoned.exists())
         assert (in_use / "shared/a").exists()
-    assert os.listdir(temp) == ["weebill-sandbox-unlocked"] and not processes_in(workspace / "next")
+    assert run_folders() == {temp / "weebill-sandbox-unlocked"} and not processes_in(workspace / "next")
