@@ -69,6 +69,7 @@ ONCE_SLOW = [
     "apply_patch <<" + "E" * 100_000,
     "rd /s '" + "\\" * 100_000 + "x'",
     "cmd /c " * 500,
+    "chmod -R u+w " + "*" * 200 + "src",
 ]
 
 

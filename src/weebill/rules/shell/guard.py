@@ -152,7 +152,7 @@ def _named_or_emptied(word: Word, cwd: WorkingFolders) -> Iterator[str]:
     braces = re.fullmatch(r"([^{$]*)\{([^{}]*,[^{}]*)\}(.*)", text) if word.dynamic else None
     for form in [braces[1] + item + braces[3] for item in braces[2].split(",")] if braces else [text]:
         if word.glob:
-            form = re.sub(r"(^|/)(\.?\*+/?)+$", r"\1.", form)
+            form = re.sub(r"(^|/)(\.?\*++/?)+$", r"\1.", form)
         if not form or "\0" in form or (word.dynamic and re.search(r"[$`]", form)):
             continue
         for folder in cwd.possible:
