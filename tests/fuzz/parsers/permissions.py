@@ -69,6 +69,8 @@ ONCE_SLOW = [
     "apply_patch <<" + "E" * 100_000,
     "rd /s '" + "\\" * 100_000 + "x'",
     "cmd /c " * 500,
+    "cat " + "*/" * 3000,
+    "for p in a; do rm $p; done; " * 450,
     "chmod -R u+w " + "*" * 200 + "src",
 ]
 
@@ -104,6 +106,7 @@ def rule(text, rng):
 ONCE_CRASHED = [
     '.claude/settings.json\n{"sandbox": {"enabled": "\\ud800"}}',
     ".codex/config.toml\nmodel = " + "9" * 5000,
+    ".codex/config.toml\n" + "a." * 50_000 + "a = 1",
 ]
 
 

@@ -15,16 +15,12 @@ from weebill.rules.shell.variables import is_free_name
 MAX_CHECKS = 2_000  # Values times parts, for one script.
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})")
 _UNSPLIT = re.compile(r"[\w@%+=:,./-]+")  # The shell neither splits this nor matches it against files.
-# These can set a variable where the parser does not see it.
-_SETTERS = ("export", "declare", "typeset", "local", "readonly", "unset", "source", ".", "eval", "mapfile",
-            "readarray", "getopts", "let", "wait", "trap", "builtin", "command", "shopt",
-            "alias")  # fmt: skip
 
 
 def variants(part: CommandPart, script: Script, cwd: WorkingFolders) -> list[CommandPart]:
     """One part for each value of its variables, or just the part itself if those are not known."""
     used = {a or b for word in part.words if word.dynamic for a, b in _VARIABLE.findall(word.raw)}
-    if not used or not used <= part.values.keys() or any(map(_may_set_variables, script.parts)):
+    if not used or not used <= part.values.keys() or script.may_set_other_variables:
         return [part]
     if "IFS" in script.assigned or not all(script.assigned.count(n) == 1 and is_free_name(n) for n in used):
         return [part]
@@ -43,16 +39,6 @@ def without_braces(word: Word) -> list[Word]:
         return [Word(text, text) for text in expand_braces(word.raw)]
     except ValueError:
         return [word]
-
-
-def _may_set_variables(part: CommandPart) -> bool:
-    if part.variables and part.program in (":", "set", "break", "continue"):  # In `sh`, these keep them.
-        return True
-    if part.program in ("printf", "read"):
-        return any(re.match(r"-\w*[va]", argument) for argument in part.arguments)
-    if not part.words:
-        return not part.assigns  # An array.
-    return part.program in _SETTERS or any(word.dynamic for word in part.words[:1])
 
 
 def _values(words: list[Word], cwd: WorkingFolders) -> list[str]:

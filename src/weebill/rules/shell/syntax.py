@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from weebill.rules.shell.placeholders import general_form
 from weebill.rules.shell.variables import is_cosmetic, is_plain_setting
+
+# These can set a variable where the parser does not see it.
+_SETTERS = ("export", "declare", "typeset", "local", "readonly", "unset", "source", ".", "eval", "mapfile",
+            "readarray", "getopts", "let", "wait", "trap", "builtin", "command", "shopt",
+            "alias")  # fmt: skip
 
 STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin")
 _SYSTEM_FOLDER = re.compile(r"/(usr/)?bin/")
@@ -128,7 +134,7 @@ class Redirect(Struct):
     values: dict[str, list[Word]] = {}  # As for a part.
 
 
-class Script(Struct):
+class Script(Struct, dict=True):
     """A whole command line, as the flat list of what it would run and open."""
 
     parts: list[CommandPart] = []
@@ -136,3 +142,18 @@ class Script(Struct):
     assigned: list[str] = []  # A variable's name, for each place that sets it.
     expanded: set[str] = set()  # The variables whose values it uses.
     uncertainty: str = ""  # Why Bash might run or open more than these, if it might.
+
+    @cached_property
+    def may_set_other_variables(self) -> bool:
+        """Beyond those in `assigned`."""
+        return any(map(_may_set_variables, self.parts))
+
+
+def _may_set_variables(part: CommandPart) -> bool:
+    if part.variables and part.program in (":", "set", "break", "continue"):  # In `sh`, these keep them.
+        return True
+    if part.program in ("printf", "read"):
+        return any(re.match(r"-\w*[va]", argument) for argument in part.arguments)
+    if not part.words:
+        return not part.assigns  # An array.
+    return part.program in _SETTERS or any(word.dynamic for word in part.words[:1])
