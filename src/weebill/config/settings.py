@@ -167,6 +167,7 @@ class Settings(ModelKeys):
         """A sentence that names the known key nearest to this one, or nothing."""
         import difflib
 
+        key = key[:100]  # No known key is so long, and comparing takes time.
         moved = [k for k in self.known if k.rpartition(".")[2] == key.rpartition(".")[2]]
         swapped = [k for k in self.known if sorted(k) == sorted(key)]
         near = moved or swapped or difflib.get_close_matches(key, self.known, 1)
