@@ -127,6 +127,7 @@ def settings_file(text, rng):
     except ConfigError:
         return
     policy = host.agent.policy
+    asyncio.run(host.runner.close())
     granted = (policy.allow, policy.auto_approve, policy.mode in ("accept-edits", "auto"), policy.roots[1:])
     assert not (in_project and any(granted)), f"granted without trust: {granted}"
 
