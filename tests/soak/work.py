@@ -53,9 +53,8 @@ def files(task):
     edit = call("Edit", file_path=task.shared, old_string="top\n", new_string=f"line {number}\ntop\n")
     yield [*read_after_user(task), edit]
     text = shlex.quote(content(number))
-    yield [
-        bash(task, f"mkdir -p made; printf %s {text} > {number}.draft; mv {number}.draft made/{number}.txt")
-    ]
+    draft = f"{number}.draft"  # On a full disk it stays empty, and must not be moved.
+    yield [bash(task, f"mkdir -p made; printf %s {text} > {draft} && mv {draft} made/{number}.txt")]
     yield [bash(task, "sleep 500 & sleep 0.05"), bash(task, "seq 20000")]
 
 
