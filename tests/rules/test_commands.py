@@ -381,8 +381,9 @@ async def test_always_offers_a_narrow_rule(make_host):
         ("echo " + "$(echo " * 300 + ")" * 300, "100 deep"),
         ("nice " * 20 + "ls", "8 deep"),
         ("ls && " * 1001 + "ls", "1,000 parts"),
+        ("cat " + "./" * 101 + ".en*", "100 folders"),
     ],
-    ids=["size", "nesting", "wrapping", "parts"],
+    ids=["size", "nesting", "wrapping", "parts", "pattern"],
 )
 async def test_a_command_past_a_limit_is_refused_with_the_limit(make_host, command, limit):
     data = (await explain(await make_host(None, auto_approve=True), command)).data

@@ -9,7 +9,6 @@ from pathlib import Path
 from weebill.rules.shell.syntax import CommandPart, Script, Word
 
 MAX_MATCHES = 2_000  # Names that one pattern is expanded to.
-MAX_PATTERN_DEPTH = 100  # Python's glob recurses for each folder.
 MAX_FOLDERS = 16
 
 
@@ -35,8 +34,6 @@ class WorkingFolders:
         if word.glob:
             # Bash reads these differently from Python: character classes, and `.*` matching `..`.
             if re.search(r"\[[:^=.]|(^|/)\.[*?\[]", word.glob):
-                return None
-            if word.glob.count("/") > MAX_PATTERN_DEPTH:
                 return None
             for folder in self.possible:
                 matches = glob.iglob(self.expand_home(word, word.glob), root_dir=folder)

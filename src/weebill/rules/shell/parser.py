@@ -21,6 +21,7 @@ MAX_BYTES = 200_000
 MAX_DEPTH = 100  # Of the syntax tree. A chain of commands counts as one level.
 MAX_WRAP_DEPTH = 8
 MAX_PARTS = 1_000
+MAX_PATTERN_DEPTH = 100  # Python's glob recurses for each folder.
 
 _LOOPS = ("for_statement", "c_style_for_statement", "while_statement", "function_definition")
 _QUOTED = ("string", "translated_string", "heredoc_body", "expansion")
@@ -119,7 +120,10 @@ class _ScriptBuilder:
         return self.code[node.start_byte : node.end_byte].decode(errors="replace")
 
     def word(self, node: Node) -> Word:
-        return read_word(node, self.text)
+        word = read_word(node, self.text)
+        if word.glob.count("/") > MAX_PATTERN_DEPTH:
+            raise TooComplex(f"it has a pattern more than {MAX_PATTERN_DEPTH} folders deep")
+        return word
 
     def check_gap(self, skipped: bytes) -> None:
         """The parser takes a few things for space that Bash takes for part of a word."""
