@@ -244,9 +244,10 @@ class Worktree:
         conflicts = conflicts or await asyncio.to_thread(writing.obstacles, self.top, ours, merged)
         if conflicts:
             return f"conflict in {listed(conflicts)}, which changed in the workspace meanwhile"
-        if reason := self._refusal(ours.differences(merged)):
+        names = ours.differences(merged)
+        if reason := self._refusal(names):
             return reason
-        self.ctx.written += (self.top / name for name in ours.differences(merged))
+        self.ctx.written += (self.top / name for name in names)
         try:
             await self._write(self.top, ours, merged)
         except OSError as error:
