@@ -87,7 +87,7 @@ async def test_a_killed_run_leaves_no_process_and_the_next_run_removes_its_folde
     fill(temp := tmp_path / "temp", {"weebill-sandbox-unlocked/shared/a": ""})  # An earlier release's.
 
     def run_folders():
-        return set(temp.glob("weebill-*"))  # npm, asked for its registry, leaves a cache beside them.
+        return set(temp.iterdir()) - {temp / "node-compile-cache"}  # From npm, asked for its registry.
 
     async def start(name):
         (folder := workspace / name).mkdir()
