@@ -156,19 +156,26 @@ async def test_a_store_of_each_version_is_redone_and_undone(start, workspace, sa
         assert db.execute("PRAGMA user_version").fetchone() == (2,)
 
 
-async def test_a_kill_in_mid_command_is_undone_from_the_command_line(
-    server, workspace, env, command_line, cli
-):
+@pytest.fixture
+def kill_during(server, workspace, env, command_line):
+    async def run(command, last_file):
+        """Runs the command in another Weebill, and kills that once the command has made this file."""
+        server.script(call("Bash", command=f"{command}; sleep 60"))
+        argv = command_line("-p", "go", "--auto-approve")
+        with subprocess.Popen(argv, cwd=workspace, env=env, stdin=subprocess.DEVNULL) as process:
+            try:
+                await until((workspace / last_file).exists, 90)
+            finally:
+                process.kill()
+
+    return run
+
+
+async def test_a_kill_in_mid_command_is_undone_from_the_command_line(kill_during, workspace, cli):
     put(workspace, {"a": "old", "inner/b": "b"})
     git(workspace / "inner", "init")
     before = tree(workspace, skip=())
-    server.script(call("Bash", command="rm a; echo x > inner/b; touch ready; sleep 60"))
-    argv = command_line("-p", "go", "--auto-approve")
-    with subprocess.Popen(argv, cwd=workspace, env=env, stdin=subprocess.DEVNULL) as process:
-        try:
-            await until((workspace / "ready").exists, 90)
-        finally:
-            process.kill()
+    await kill_during("rm a; echo x > inner/b; touch ready", "ready")
     done = await asyncio.to_thread(cli, "undo", "--turn", "--yes", "--json", api_format=None)
     assert done.returncode == 0 and "An earlier run ended during Bash(rm a" in done.stderr
     assert [row["path"] for row in json.loads(done.stdout)["files"]] == ["a", "inner/b", "ready"]
@@ -177,17 +184,11 @@ async def test_a_kill_in_mid_command_is_undone_from_the_command_line(
 
 @pytest.mark.parametrize("flag", ["", "--turn"])
 async def test_a_killed_command_that_is_found_late_is_not_undone_before_later_work(
-    start, server, workspace, env, command_line, flag
+    start, server, workspace, kill_during, flag
 ):
     driver = await start()
     await shell(driver, "true")  # Its snapshot is taken, so the Write below comes before the next scan.
-    server.script(call("Bash", command="touch killed; sleep 60"))
-    argv = command_line("-p", "go", "--auto-approve")
-    with subprocess.Popen(argv, cwd=workspace, env=env, stdin=subprocess.DEVNULL) as process:
-        try:
-            await until((workspace / "killed").exists, 90)
-        finally:
-            process.kill()
+    await kill_during("touch killed", "killed")
     await driver.run("/resume 1")
     server.script(call("Write", file_path="later", content="x"), "Done.")
     await driver.run("Go on.")
