@@ -55,6 +55,7 @@ export function useStore<T>(select: (state: State) => T): T {
 }
 
 export function set(changes: Partial<State>) {
+  if (changes.session !== undefined) history.replaceState(null, "", `#${changes.session}`); // For a reload.
   state = { ...state, ...changes };
   listeners.forEach((listener) => listener());
 }
@@ -94,9 +95,6 @@ function takeDraft(session: string) {
 
 export function receive({ page, changes, draft, images, ...parts }: Update) {
   set({ ...parts, ...page, ...(changes && { items: changed(state.items, changes) }), connection: "open" });
-  if (parts.status && location.hash !== `#${parts.status.session}`) {
-    history.replaceState(null, "", `#${parts.status.session}`); // For a reload.
-  }
   if (parts.status && parts.status.session !== state.session) {
     set({ session: parts.status.session });
     giveBack([takeDraft(parts.status.session)]);

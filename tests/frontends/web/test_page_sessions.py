@@ -138,6 +138,7 @@ def test_what_was_typed_stays_with_its_session(page, command_line, workspace, en
 
         page.goto(link)  # Which shows the first session.
         expect(prompt).to_have_value("for Alpha")
-        sidebar.get_by_role("button", name="Beta").click()
-        page.reload()
+        with page.expect_event("load"):  # In one step, so before the server has answered.
+            sidebar.get_by_role("button", name="Beta").evaluate("row => (row.click(), location.reload())")
+        expect(title).to_have_text("Beta")
         expect(prompt).to_have_value("unread\n\nfor Beta")
