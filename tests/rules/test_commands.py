@@ -126,21 +126,41 @@ async def test_commands_that_name_a_closed_file_are_refused(make_host, workspace
     assert await wrong(driver, expected) == {}
 
 
+async def test_a_closed_file_is_found_behind_any_pattern_and_any_cd(make_host, workspace):
+    fill(workspace, {".env": "dummy", "odd/key.pem": "dummy"})
+    deny = ["Read(.env)", "Read(*.pem)", "Edit(notes.txt)"]
+    driver = await make_host(None, auto_approve=True, permissions={"deny": deny})
+    denied = ["cat .*", "head .??*", "cat .[a-z]*", "cat .en[[:alpha:]]", "cat .[^x]nv", "cat ./.e[[=n=]]v",
+              "cd odd && cat *", "for f in .*; do cat $f; done", "wc < .[e]nv", "rm [[:lower:]]otes.txt",
+              'cd "$(git rev-parse --show-toplevel)" && cat .env', "cd $D && echo x > notes.txt"]  # fmt: skip
+    allowed = ["ls -d .*", "cat .[^e]*", "cat [[:lower:]].py", "cat *.[[:alpha:]]y", "cd $D && cat a.py"]
+    assert await wrong(driver, dict.fromkeys(denied, "deny") | dict.fromkeys(allowed, "allow")) == {}
+
+
 async def test_auto_approve_does_not_answer_for_a_search_that_shows_a_closed_file(make_host, workspace):
     fill(workspace, {"src/.env": "KEY=dummy", "src/key.pem": "dummy", "docs/a.py": "dummy"})
     (workspace / "docs/link").symlink_to("../src")
+    (workspace / "docs/-delete").touch()
     deny = ["Read(.env)", "Read(*.pem)"]
     driver = await make_host(None, auto_approve=True, permissions={"deny": deny})
     asked = """grep -r dummy .; grep -rn -A2 KEY; cd src && grep -ri key . | head; grep -Rn KEY docs
-        timeout 9 grep -r --color=always -- KEY s*; grep -rv other src; grep -r --include=*.pem dummy ."""
+        timeout 9 grep -r --color=always -- KEY s*; grep -rv other src; grep -r --include=*.pem dummy .
+        grep -r -e -- -e KEY .; find . -type f | xargs grep KEY; find src -type f -exec grep -Hn KEY {} +
+        find src -print0 | sort -z | xargs -0 cat; find src -name '.e*' -exec head {} +
+        cd src && ls -A | xargs -I{} cat {}; grep -rl KEY . | xargs sed -n p"""
     allowed = """grep -r x .; grep -r dummy docs; grep -rl dummy .; grep -r --include=*.py dummy .
-        grep -r --exclude='.env' KEY .; grep -r --exclude-dir=src dummy .; ls | grep dummy"""
+        grep -r --exclude='.env' KEY .; grep -r --exclude-dir=src dummy .; ls | grep dummy
+        find . -type f | xargs grep -l KEY; find . -type f -exec grep x {} +; find . -type f | xargs wc -l
+        find . -name '*.py' -exec cat {} +; find src -type f | grep py$ | xargs cat
+        find docs -delete -exec cat {} +; find docs -delete | xargs cat; find src | xargs sed -i d
+        cd docs && find * | xargs cat"""
     if shutil.which("rg"):
         asked += "; rg dummy; rg --hidden KEY; rg --json dummy src; rg -L dummy docs"
         allowed += "; rg KEY; rg dummy -g '!key.pem'; ls | rg dummy; rg --files"
     verdicts = {"ask": asked, "allow": allowed}
     expected = {one: verdict for verdict, text in verdicts.items() for one in re.split(r"; |\n +", text)}
     assert await wrong(driver, expected) == {}
+    assert (workspace / "docs/a.py").exists() and (workspace / "src/.env").read_text() == "KEY=dummy"
     assert "--exclude='.env'" in (await explain(driver, "grep -r KEY .")).text
 
 

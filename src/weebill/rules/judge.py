@@ -70,7 +70,7 @@ async def _judge_command(
 
 async def judge_search(rule_set: RuleSet, ctx: Context, effect: RunsCommand) -> Verdict | None:
     """A search of a folder shows files that it does not name, unless the sandbox hides them."""
-    if is_sandboxed(ctx) or not re.search(r"grep\b|\brg\b", effect.command):
+    if is_sandboxed(ctx) or not re.search(r"grep\b|\b(rg|xargs|find)\b", effect.command):
         return None
     if weigh(ctx.call_verdicts + ctx.effect_verdicts, ctx.agent.policy, False).decision != "allow":
         return None

@@ -18,6 +18,7 @@ def to_files(
     ctx: Context, rule_set: RuleSet, script: Script, folders: list[WorkingFolders]
 ) -> Iterator[Verdict]:
     """`folders` are those before each part."""
+    folders = [WorkingFolders(cwd.possible, cwd.home, guesses=True) for cwd in folders]
     for path, access in dict.fromkeys(_named(script, folders)):
         if verdict := files.objection(ctx, rule_set, path, access):
             yield verdict

@@ -48,8 +48,7 @@ def _values(words: list[Word], cwd: WorkingFolders) -> list[str]:
         if cwd.paths(word) is None:
             return []
         values.append(cwd.expand_home(word))  # A pattern that matches nothing stays as it is.
-        for folder in cwd.possible if word.glob else ():
-            values += glob.glob(cwd.expand_home(word, word.glob), root_dir=folder)
+        values += [name for folder in cwd.possible for name in cwd.matches(word, folder)]
     return list(dict.fromkeys(values))
 
 

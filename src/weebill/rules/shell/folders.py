@@ -13,10 +13,13 @@ MAX_FOLDERS = 16
 
 
 class WorkingFolders:
-    """The folders that a part may run in. Unless `known`, it may also run anywhere else."""
+    """The folders that a part may run in. Unless `known`, it may also run anywhere else.
 
-    def __init__(self, possible: list[Path], home: Path, known: bool = True) -> None:
-        self.possible, self.home, self.known = possible, home, known
+    With `guesses`, an unsure word gives the paths that it probably names. Never allow by those.
+    """
+
+    def __init__(self, possible: list[Path], home: Path, known: bool = True, guesses: bool = False) -> None:
+        self.possible, self.home, self.known, self.guesses = possible, home, known, guesses
 
     def expand_home(self, word: Word, text: str | None = None) -> str:
         """The word's text, or `text` in its place, with a leading `~` expanded."""
@@ -28,20 +31,24 @@ class WorkingFolders:
         if word.dynamic or "\0" in word.text:
             return None
         text = self.expand_home(word)
-        if not self.known and not os.path.isabs(text):
+        # Bash reads these differently from Python: character classes, and `.*` matching `..`.
+        unsure = re.search(r"\[[:^=.]|(^|/)\.[*?\[]", word.glob) or not (self.known or os.path.isabs(text))
+        if unsure and not self.guesses:
             return None
         found = [folder / text for folder in self.possible]
-        if word.glob:
-            # Bash reads these differently from Python: character classes, and `.*` matching `..`.
-            if re.search(r"\[[:^=.]|(^|/)\.[*?\[]", word.glob):
-                return None
-            for folder in self.possible:
-                matches = glob.iglob(self.expand_home(word, word.glob), root_dir=folder)
-                names = list(itertools.islice(matches, MAX_MATCHES + 1))
-                if len(names) > MAX_MATCHES or any(name.startswith("-") for name in names):
-                    return None  # A file named like an option would act as one.
-                found += [folder / name for name in names]
+        for folder in self.possible:
+            names = self.matches(word, folder)
+            if not self.guesses and (len(names) > MAX_MATCHES or any(name.startswith("-") for name in names)):
+                return None  # A file named like an option would act as one.
+            found += [folder / name for name in names]
         return list(dict.fromkeys(found))
+
+    def matches(self, word: Word, folder: Path) -> list[str]:
+        """The names that a pattern stands for, up to one more than the limit."""
+        if not word.glob:
+            return []
+        pattern = "/".join(map(_as_python_reads, self.expand_home(word, word.glob).split("/")))
+        return list(itertools.islice(glob.iglob(pattern, root_dir=folder), MAX_MATCHES + 1))
 
     def after(self, part: CommandPart) -> "WorkingFolders":
         if part.program not in ("cd", "pushd", "popd"):
@@ -60,6 +67,13 @@ class WorkingFolders:
         )
         possible = list(dict.fromkeys(reached if certain else self.possible + reached))
         return WorkingFolders(possible, self.home, self.known)
+
+
+def _as_python_reads(name: str) -> str:
+    """A pattern for all that bash would match. Python has no classes such as `[[:alpha:]]`."""
+    if re.search(r"\[[:=.]", name) and "]" in name:
+        return name.partition("[")[0] + "*" + name.rpartition("]")[2]
+    return name.replace("[^", "[!")
 
 
 def _enterable(folder: Path) -> bool:
