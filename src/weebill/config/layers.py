@@ -1,7 +1,6 @@
 """The sources of settings, strongest first."""
 
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -14,7 +13,6 @@ from weebill.core.errors import ConfigError
 from weebill.system.paths import Paths
 
 MAX_CONFIG_BYTES = 1_000_000
-MAX_KEY_PARTS = 500  # For a dotted key, tomllib takes time and memory by the square of its length.
 WORKSPACE_FILE = ".weebill.toml"
 _OTHER_PROGRAMS_PREFIXES = ("CC_MINI_", "CODE_FLASH_")
 # "user" is the user's own file; whatever is in a "workspace" file may be a stranger's.
@@ -79,13 +77,11 @@ def read_text(path: Path, limit: int = MAX_CONFIG_BYTES) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    import tomllib
+    from weebill.formats.toml import parse_toml
 
     text = read_text(path)
-    if any(key.count(".") >= MAX_KEY_PARTS for key in re.findall(r"(?m)^[^=,\n]*", text)):
-        raise ConfigError(f"{path} has a key of over {MAX_KEY_PARTS} parts. Remove it.")
     try:
-        return tomllib.loads(text)
+        return parse_toml(text)
     except (ValueError, RecursionError) as error:  # Too long a number is a plain ValueError.
         raise ConfigError(f"{path} is not valid TOML: {error}. Fix that and start again.") from None
 

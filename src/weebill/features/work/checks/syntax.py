@@ -125,11 +125,13 @@ def _json(text: str) -> Errors:
 
 
 def _toml(text: str) -> Errors:
-    import tomllib
+    from tomllib import TOMLDecodeError
+
+    from weebill.formats.toml import parse_toml
 
     try:
-        tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+        parse_toml(text)
+    except TOMLDecodeError as error:
         line = re.search(r"\(at line (\d+)", str(error))
         return [(int(line[1]) if line else text.count("\n") + 1, str(error).rpartition(" (at ")[0])]
     return []

@@ -4,12 +4,12 @@ import configparser
 import json
 import os
 import re
-import tomllib
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from weebill.formats.toml import parse_toml
 from weebill.rules.shell.parser import parse
 from weebill.rules.shell.syntax import CommandPart
 
@@ -170,7 +170,7 @@ def _option(arguments: list[str], *names: str) -> str:
 def _loaded(name: str, text: str) -> dict[str, Any]:
     try:
         if name.endswith((".json", ".toml")):
-            data = json.loads(text) if name.endswith(".json") else tomllib.loads(text)
+            data = json.loads(text) if name.endswith(".json") else parse_toml(text)
             return data if isinstance(data, dict) else {}
         parser = configparser.RawConfigParser(strict=False)
         parser.read_string(text)

@@ -1,0 +1,14 @@
+import pytest
+
+from weebill.formats.toml import parse_toml
+
+
+@pytest.mark.parametrize("line", ["{} = 1", "[{}]", "[[{}]]"])
+def test_a_key_of_very_many_parts_is_refused(line):
+    assert "a" in parse_toml(line.format("a." * 400 + "a"))
+    with pytest.raises(ValueError, match="over 500 parts"):
+        parse_toml(line.format("a." * 100_000 + "a"))
+
+
+def test_a_value_may_hold_many_dots():
+    assert parse_toml(f'a = "{"." * 1000}"') == {"a": "." * 1000}
