@@ -15,7 +15,6 @@ from pathlib import Path
 from tests.fuzz.parsers import TARGETS
 from tests.fuzz.target import as_bytes
 
-CASE_SECONDS = 2
 MEMORY_BYTES = 1 << 30
 MAX_FAILURES = 8  # Of different kinds, for one parser.
 
@@ -25,13 +24,13 @@ class TooSlow(BaseException):
 
 
 def interrupt(number, frame):
-    raise TooSlow(f"over {CASE_SECONDS} s of CPU")
+    raise TooSlow("over the cap on CPU time")
 
 
-def attempt(target, text, rng):
+def attempt(target, text, rng, cap):
     # The hard limit ends the process if a case is stuck in C code, where no signal handler runs.
-    resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + 10 * CASE_SECONDS, -1))
-    signal.setitimer(signal.ITIMER_PROF, CASE_SECONDS)
+    resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + 10 * cap, -1))
+    signal.setitimer(signal.ITIMER_PROF, cap)
     try:
         target.check(text, rng)
     finally:
@@ -50,17 +49,18 @@ def fuzz(target, given, folder, current):
     signal.signal(signal.SIGPROF, interrupt)
     kinds, cases, large, slowest = set(), 0, 0, 0
     for number in itertools.count() if given.case is None else [given.case]:
-        if (
-            number <= len(target.found + target.seeds) or given.case is not None
-        ):  # The mutations' time is theirs.
+        mutations = number - len(target.found + target.seeds)
+        if mutations <= 0 or given.case is not None:  # The time counts from the first mutation.
             deadline = time.process_time() + given.seconds
-        elif time.process_time() > deadline or len(kinds) >= MAX_FAILURES:
+        elif mutations >= given.cases if given.cases else time.process_time() > deadline:
+            break
+        if len(kinds) >= MAX_FAILURES:
             break
         current.value = number
         text, rng = target.case(given.seed, number)
         cases, large, began = cases + 1, large + (len(text) > 10_000), time.process_time()
         try:
-            attempt(target, text, rng)
+            attempt(target, text, rng, given.cap)
         except (Exception, TooSlow) as error:
             frames = traceback.extract_tb(error.__traceback__)
             place = ([frame for frame in frames if "/weebill/" in frame.filename] or frames)[-1]
@@ -80,6 +80,8 @@ def main():
     parser = argparse.ArgumentParser("python -m tests.fuzz", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="PARSER", help=f"of {', '.join(TARGETS)} (default: all)")
     parser.add_argument("--seconds", type=float, default=25, help="of CPU for each parser (default: 25)")
+    parser.add_argument("--cases", type=int, help="this many mutations for each parser, whatever they take")
+    parser.add_argument("--cap", type=int, default=2, help="seconds of CPU for one case (default: 2)")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--case", type=int, help="run only this case, and show its traceback")
     given = parser.parse_args()
