@@ -21,9 +21,10 @@ _LEFT_BY_GIT = re.compile(
     r"unable to unlink (?:old )?'([^'\n]{1,200})': (?:Device or resource busy|Read-only file)"
 )
 _GIT_CONFIG = re.compile(r"could not (write|commit) config file|unable to write upstream branch config")
+_NO_VERSIONS = "from versions: none"
 _NETWORK_ERROR = re.compile(
     r"network is unreachable|resolve host|name resolution|connection refused|(failed to|couldn't|not) connect"
-    r"|ENETUNREACH|EAI_AGAIN|ECONNREFUSED|dns error|from versions: none",
+    rf"|ENETUNREACH|EAI_AGAIN|ECONNREFUSED|dns error|{_NO_VERSIONS}",
     re.IGNORECASE,
 )
 _LOGIN_ERROR = re.compile(
@@ -76,9 +77,12 @@ class Hints:
             limit = network_limits
         if not limit:
             return ""
-        return (
+        hint = (
             f"The sandbox may be the cause: {limit}. If the task needs that, {notes.next_step(self.config)}."
         )
+        if _NO_VERSIONS in output:
+            return f"Check the name first: pip says the same of a package that does not exist. {hint}"
+        return hint
 
     def _git_config(self, output: str) -> str:
         if not (self.config.auto and _GIT_CONFIG.search(output)):

@@ -73,6 +73,13 @@ async def test_pip_finding_no_version_is_explained(auto, server, internet):
     assert internet.seen == []
 
 
+async def test_a_package_that_does_not_exist_is_not_just_blamed_on_the_sandbox(auto, server, site):
+    site.pages["/simple/gret/"] = b"<html></html>"
+    options = "--disable-pip-version-check --trusted-host index.test -i http://index.test/simple"
+    result = await bash(await auto(answers=["y"]), server, f"python -m pip install {options} gret")
+    assert "from versions: none" in result.text and "(Check the name first" in result.text
+
+
 @needs("npm")
 async def test_an_npm_project_from_install_to_its_page(auto, server, workspace, home, site):
     registry, port = f"http://localhost:{site.port}", free_port()
