@@ -132,9 +132,16 @@ async def test_a_closed_file_is_found_behind_any_pattern_and_any_cd(make_host, w
     driver = await make_host(None, auto_approve=True, permissions={"deny": deny})
     denied = ["cat .*", "head .??*", "cat .[a-z]*", "cat .en[[:alpha:]]", "cat .[^x]nv", "cat ./.e[[=n=]]v",
               "cd odd && cat *", "for f in .*; do cat $f; done", "wc < .[e]nv", "rm [[:lower:]]otes.txt",
-              'cd "$(git rev-parse --show-toplevel)" && cat .env', "cd $D && echo x > notes.txt"]  # fmt: skip
+              'cd "$(git rev-parse --show-toplevel)" && cat .env', "cd $D && echo x > notes.txt",
+              "cat .e[n\\]]v", 'cat .e["^"n]v']  # fmt: skip
     allowed = ["ls -d .*", "cat .[^e]*", "cat [[:lower:]].py", "cat *.[[:alpha:]]y", "cd $D && cat a.py"]
     assert await wrong(driver, dict.fromkeys(denied, "deny") | dict.fromkeys(allowed, "allow")) == {}
+
+
+async def test_a_folder_with_brackets_in_its_name_is_read_unasked(make_host, workspace):
+    fill(workspace, {"app/[id]/page.tsx": ""})
+    commands = ["cat app/\\[id\\]/*.tsx", "cat 'app/[id]'/*.tsx", 'cat "app/[id]/"p[a-z]ge.tsx']
+    assert await wrong(await make_host(None), dict.fromkeys(commands, "allow")) == {}
 
 
 async def test_auto_approve_does_not_answer_for_a_search_that_shows_a_closed_file(make_host, workspace):

@@ -10,6 +10,7 @@ from weebill.rules.shell.syntax import CommandPart, Script, Word
 
 MAX_MATCHES = 2_000  # Names that one pattern is expanded to.
 MAX_FOLDERS = 16
+_QUOTING_IN_BRACKETS = re.compile(r"""(?<!\\)\[([!^]?\](?=[^\[\]]*\]))?[^\[\]]*[\\'"]""")
 
 
 class WorkingFolders:
@@ -31,9 +32,9 @@ class WorkingFolders:
         if word.dynamic or "\0" in word.text:
             return None
         text = self.expand_home(word)
-        # Bash reads these differently from Python: character classes, and `.*` matching `..`.
-        unsure = re.search(r"\[[:^=.]|(^|/)\.[*?\[]", word.glob) or not (self.known or os.path.isabs(text))
-        if unsure and not self.guesses:
+        # In some shells `.*` matches `..`, and `[^a]` matches an a.
+        is_odd = _has_bash_brackets(word) or re.search(r"\[\^|(^|/)\.[*?\[]", word.glob)
+        if not self.guesses and (is_odd or not (self.known or os.path.isabs(text))):
             return None
         found = [folder / text for folder in self.possible]
         for folder in self.possible:
@@ -47,7 +48,9 @@ class WorkingFolders:
         """The names that a pattern stands for, up to one more than the limit."""
         if not word.glob:
             return []
-        pattern = "/".join(map(_as_python_reads, self.expand_home(word, word.glob).split("/")))
+        pattern = self.expand_home(word, word.glob).replace("[^", "[!")
+        if _has_bash_brackets(word):
+            pattern = "/".join(map(_without_brackets, pattern.split("/")))
         return list(itertools.islice(glob.iglob(pattern, root_dir=folder), MAX_MATCHES + 1))
 
     def after(self, part: CommandPart) -> "WorkingFolders":
@@ -69,11 +72,14 @@ class WorkingFolders:
         return WorkingFolders(possible, self.home, self.known)
 
 
-def _as_python_reads(name: str) -> str:
-    """A pattern for all that bash would match. Python has no classes such as `[[:alpha:]]`."""
-    if re.search(r"\[[:=.]", name) and "]" in name:
-        return name.partition("[")[0] + "*" + name.rpartition("]")[2]
-    return name.replace("[^", "[!")
+def _has_bash_brackets(word: Word) -> bool:
+    """Whether its pattern has a class such as `[[:alpha:]]` or quoting in brackets, which Python lacks."""
+    return bool(word.glob and (re.search(r"\[[:=.]", word.glob) or _QUOTING_IN_BRACKETS.search(word.raw)))
+
+
+def _without_brackets(name: str) -> str:
+    """A wider pattern for one name."""
+    return name.partition("[")[0] + "*" + name.rpartition("]")[2] if "[" in name and "]" in name else name
 
 
 def _enterable(folder: Path) -> bool:
