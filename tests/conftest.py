@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import subprocess
 import sys
 
@@ -32,6 +33,13 @@ SLOW_FILES = (
     "release/test_*.py",
     "test_task_suite.py",
 )
+
+
+def pytest_configure():
+    """Under `nohup` or `&`, programs would inherit ignored signals. They do not inherit a handler."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)
