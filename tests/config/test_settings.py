@@ -96,6 +96,13 @@ def test_an_unknown_key_suggests_the_nearest(workspace, env, user_file):
     ]
 
 
+def test_every_unknown_key_is_named_and_the_first_get_a_suggestion(workspace, env, user_file):
+    user_file.write_text("".join(f"colour{number} = 1\n" for number in range(150)))
+    settings = Settings(workspace, env)
+    settings.read(Sample)
+    assert ["Did you mean" in line for line in settings.warnings()] == [True] * 100 + [False] * 50
+
+
 def test_saving_keeps_comments_and_a_link(workspace, env, user_file, tmp_path):
     real = tmp_path / "dotfiles.toml"
     real.write_text('# mine\nsize = 2 # two\n\n[table]\nnames = [\n  "a", # first\n]\n')

@@ -19,6 +19,8 @@ from weebill.core.errors import ConfigError
 from weebill.system.paths import Paths
 from weebill.system.storage import locked
 
+MAX_SUGGESTIONS = 100  # For one file. Each takes about a millisecond.
+
 
 class Section(msgspec.Struct, kw_only=True):
     """Keys with types and defaults. The strongest layer wins, but lists add up over all layers."""
@@ -159,8 +161,9 @@ class Settings(ModelKeys):
         for layer in self.layers:
             if layer.scope == "environment" or layer.foreign:
                 continue
-            for key in self._unknown(layer.data, ""):
-                lines.append(f"{layer.source}: unknown key `{key}`.{self.suggestion(key)}")
+            for index, key in enumerate(self._unknown(layer.data, "")):
+                suggestion = self.suggestion(key) if index < MAX_SUGGESTIONS else ""
+                lines.append(f"{layer.source}: unknown key `{key}`.{suggestion}")
         return lines
 
     def suggestion(self, key: str) -> str:
