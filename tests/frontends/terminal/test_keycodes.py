@@ -26,6 +26,12 @@ def test_keys_are_the_same_however_the_bytes_arrive(codes, step):
     assert keys == [KEYS[code] for code in codes]
 
 
+def test_the_longest_colour_reply_may_arrive_in_pieces():
+    decoder = KeyDecoder()
+    keys = [key for character in f"\x1b]11;{'f' * 100}\x07" for key in decoder.feed(character)]
+    assert keys == [Key("background", "f" * 100)]
+
+
 @pytest.mark.parametrize(
     ("text", "keys"),
     [

@@ -12,7 +12,7 @@ _KEY = re.compile(
     r"|(?P<control>.)",
     re.DOTALL,
 )
-_UNFINISHED = re.compile(r"\x1b{1,2}(?:[\[O][0-?]{0,40}|\][^\x07\x1b]{0,100}\x1b?)?\Z")
+_UNFINISHED = re.compile(r"\x1b{1,2}(?:[\[O][0-?]{0,40}|\](?:11;)?[^\x07\x1b]{0,100}\x1b?)?\Z")
 _CONTROLS = {"\r": "enter", "\t": "tab", "\x1b": "escape", "\x7f": "backspace", "\b": "backspace"}
 _SEQUENCES = {
     "A": "up", "B": "down", "C": "right", "D": "left", "H": "home", "F": "end", "Z": "s-tab",
