@@ -65,6 +65,7 @@ HUNKS = [
     (b"", "@@\n+a", b"a\n"),
     (b"a\n", "@@\n+b", b"a\nb\n"),
     (b"a\n", "-a\n+b\n ", b"b\n"),
+    (b"x\n\n\ny\nx\n\n\n\n", "-x\n+z" + "\n " * 4, b"x\n\n\ny\nz\n\n\n\n"),
     (b"a\x0cb\nc\n", "-c\n+d", b"a\x0cb\nd\n"),
     (b"ab\nb\n", "-b\n+c", b"ab\nc\n"),
     (b"x\ny\nx\n", "-x\n+z\n*** End of File", b"x\ny\nz\n"),

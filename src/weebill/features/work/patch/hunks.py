@@ -9,6 +9,7 @@ from weebill.formats.patch import Hunk
 from weebill.formats.text_file import TextFile
 from weebill.tools import loose_matching, matching
 
+MAX_LAST_BLANKS = 100  # A hunk is tried with each number of closing blank lines up to this.
 _PLAIN_MARKS = loose_matching.STRAIGHT | str.maketrans("‐‑‒–—―−\u00a0\u202f", "-------  ")
 # Ways to compare lines, the strictest first.
 _KEYS: list[Callable[[str], str]] = [str, str.rstrip, lambda line: line.translate(_PLAIN_MARKS).strip()]
@@ -92,7 +93,7 @@ def _place(lines: _Lines, hunk: Hunk, cursor: int, number: int) -> tuple[int, st
     places = lines.find(old, start)
     if not places and hunk.lines[-1] == (" ", "") and len(old) > 1:  # The "line" after the file's last.
         blanks = len(list(takewhile(lambda line: line == (" ", ""), reversed(hunk.lines))))
-        del hunk.lines[-max(1, blanks // 2) :]  # One by one, thousands would take too long.
+        del hunk.lines[-max(1, blanks - MAX_LAST_BLANKS) :]
         return _place(lines, Hunk(hunk.anchors, hunk.lines, True), cursor, number)
     if lost or not places:  # Without its anchor, or out of order, it must be the only one of its kind.
         return _only_place(lines, old, number, hunk), ""
