@@ -133,7 +133,7 @@ async def test_a_closed_file_is_found_behind_any_pattern_and_any_cd(make_host, w
     denied = ["cat .*", "head .??*", "cat .[a-z]*", "cat .en[[:alpha:]]", "cat .[^x]nv", "cat ./.e[[=n=]]v",
               "cd odd && cat *", "for f in .*; do cat $f; done", "wc < .[e]nv", "rm [[:lower:]]otes.txt",
               'cd "$(git rev-parse --show-toplevel)" && cat .env', "cd $D && echo x > notes.txt",
-              "cat .e[n\\]]v", 'cat .e["^"n]v']  # fmt: skip
+              "cat .e[n\\]]v", 'cat .e["^"n]v', "cat .e[\\n]v", "cat '.e'\\n*"]  # fmt: skip
     allowed = ["ls -d .*", "cat .[^e]*", "cat [[:lower:]].py", "cat *.[[:alpha:]]y", "cd $D && cat a.py"]
     assert await wrong(driver, dict.fromkeys(denied, "deny") | dict.fromkeys(allowed, "allow")) == {}
 

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from tree_sitter import Node
 
@@ -32,12 +32,13 @@ def trailing_arguments(redirect: Node) -> list[Node]:
     return redirect.children_by_field_name("argument") + inner
 
 
-def read_word(node: Node, source: Callable[[Node], str]) -> Word:
-    """`source` gives a node as it was written."""
-    raw = source(node)
+def read_word(nodes: Sequence[Node], source: Callable[[Node], str]) -> Word:
+    """A word is several nodes where the parser split it. `source` gives a node as it was written."""
+    raw = "".join(map(source, nodes))
+    pieces = [part for node in nodes for part in (node.children if node.type == "concatenation" else [node])]
     text = pattern = unquoted = ""
-    dynamic = False
-    for piece in node.children if node.type == "concatenation" else [node]:
+    dynamic = len(nodes) > 1
+    for piece in pieces:
         written = source(piece)
         if piece.type == "raw_string":
             value = written[1:-1]

@@ -119,8 +119,8 @@ class _ScriptBuilder:
     def text(self, node: Node) -> str:
         return self.code[node.start_byte : node.end_byte].decode(errors="replace")
 
-    def word(self, node: Node) -> Word:
-        word = read_word(node, self.text)
+    def word(self, *nodes: Node) -> Word:
+        word = read_word(nodes, self.text)
         if word.glob.count("/") > MAX_PATTERN_DEPTH:
             raise TooComplex(f"it has a pattern more than {MAX_PATTERN_DEPTH} folders deep")
         return word
@@ -318,12 +318,13 @@ class _ScriptBuilder:
                 if child.type == "heredoc_body":
                     part.stdin = self.text(child)
         nodes.sort(key=lambda child: child.start_byte)
-        for left, right in zip([None, *nodes], nodes, strict=False):
-            word = self.word(right)
-            if left and left.end_byte == right.start_byte:  # One word, which the parser split.
-                before = part.words.pop()
-                word = Word(before.raw + word.raw, before.text + word.text, dynamic=True)
-            part.words.append(word)
+        words: list[list[Node]] = []
+        for child in nodes:
+            if words and words[-1][-1].end_byte == child.start_byte:  # One word, which the parser split.
+                words[-1].append(child)
+            else:
+                words.append([child])
+        part.words += [self.word(*pieces) for pieces in words]
         self.add_part(part, scope)
         return part
 
