@@ -17,9 +17,7 @@ class History:
             self.steps = journal.store.steps()
             rows = [change for change in journal.store.changes() if change.step in self.steps]
             self.forgotten = journal.store.forgotten
-        own = [change for change in rows if not self.steps[change.step].imported]
-        imported = [change for change in rows if self.steps[change.step].imported]
-        self._all = _joined(heapq.merge(own, imported, key=lambda c: -self.steps[c.step].time))
+        self._all = _joined(self._placed_by_time(rows, lambda step: step.imported))
         self.changes = [change for change in self._all if not self.steps[change.step].is_reversal]
         self._shared = [change for change in self.standing() if change.doubt == "shared"]
 
@@ -48,7 +46,10 @@ class History:
         groups: dict[object, list[Change]] = {}
         for change in found:
             groups.setdefault(key(change), []).append(change)
-        named = within(found, paths) if paths else self._in_order_of_calls(found)
+        if paths:
+            named = within(found, paths)
+        else:  # What a killed command changed is filed when it is found, which may be after later calls.
+            named = self._placed_by_time(found, lambda step: step.kind == "recovered")
         own = {step.id for step in self.steps.values() if ours(step)}
         if not paths and any(self.steps[step].turn for step in own):
             named.sort(key=lambda change: change.step not in own)
@@ -56,10 +57,10 @@ class History:
             group = groups[each]
             yield _with_folders(_with_old_names(within(group, paths), group), group) if paths else group
 
-    def _in_order_of_calls(self, changes: list[Change]) -> list[Change]:
-        """What a killed command changed is filed when it is found, which may be after later calls."""
-        late = [change for change in changes if self.steps[change.step].kind == "recovered"]
-        rest = [change for change in changes if self.steps[change.step].kind != "recovered"]
+    def _placed_by_time(self, changes: list[Change], filed_late: Callable[[Step], object]) -> list[Change]:
+        """The changes in their order, but with those that were filed late moved to their step's time."""
+        late = [change for change in changes if filed_late(self.steps[change.step])]
+        rest = [change for change in changes if not filed_late(self.steps[change.step])]
         return list(heapq.merge(rest, late, key=lambda change: -self.steps[change.step].time))
 
     def with_rest_of_turns(self, changes: list[Change]) -> list[Change]:
@@ -100,7 +101,7 @@ def newest_row(changes: list[Change]) -> int:
     return max((change.ids[0] for change in changes), default=0)
 
 
-def _joined(changes: Iterator[Change]) -> list[Change]:
+def _joined(changes: list[Change]) -> list[Change]:
     """One change where a step changed a path several times in a row."""
     found: list[Change] = []
     later: dict[bytes, Change] = {}
