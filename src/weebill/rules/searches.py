@@ -15,7 +15,7 @@ from weebill.rules.paths import path_patterns
 from weebill.rules.rule_set import RuleSet
 from weebill.rules.shell import expansion, listed_files, read_only
 from weebill.rules.shell.folders import WorkingFolders, track
-from weebill.rules.shell.listed_files import Runner
+from weebill.rules.shell.listed_files import OutputOf
 from weebill.rules.shell.parser import parse
 from weebill.rules.shell.syntax import CommandPart, Word
 from weebill.system.programs import find_program
@@ -30,12 +30,14 @@ _LIST_FILES = ["-l", "--null", "--color=never"]
 def objection(ctx: Context, rule_set: RuleSet, command: str) -> Verdict | None:
     """For a command that would run unasked and with no sandbox to hide the file."""
     closed = list(path_patterns(ctx, ctx.agent.policy.deny, ("read",), True))
+    if not closed:
+        return None
     settings, script = ctx.workspace.settings, parse(command)
     folders = track(script, WorkingFolders([ctx.cwd], settings.paths.home))
     searches = (
         (variant, folder)
         for part, cwd in zip(script.parts, folders, strict=False)
-        if closed and (part.program in _PROGRAMS or listed_files.is_given_files(part))
+        if part.program in _PROGRAMS or listed_files.is_given_files(part)
         for variant in expansion.variants(part, script, cwd)
         for folder in cwd.possible
     )
@@ -70,7 +72,7 @@ def _how_to_leave_out(part: CommandPart, name: str) -> str:
     return "To leave that out, add: " + (f"-g '!{name}'" if part.program == "rg" else f"--exclude='{name}'")
 
 
-def _shown_of_listed(part: CommandPart, is_closed: Callable[[str], object], output_of: Runner) -> list[str]:
+def _shown_of_listed(part: CommandPart, is_closed: Callable[[str], object], output_of: OutputOf) -> list[str]:
     """The closed files among those that `find` or `xargs` gives it, if it would show their lines."""
     if part.program not in (*_PROGRAMS, *_PRINTERS) or not read_only.reads(listed_files.with_names(part, [])):
         return []
@@ -95,7 +97,7 @@ def _without_following(program: str, word: Word) -> Word:
     return replace(word, text=text)
 
 
-def _matching_files(search: CommandPart, output_of: Runner) -> list[str]:
+def _matching_files(search: CommandPart, output_of: OutputOf) -> list[str]:
     """The files whose lines it would show."""
     flags = "inwFI" if search.program == "rg" else "rinwEFIH"  # Those that take no value.
     names_only = re.compile(rf"-[{flags}]*[lLcq][{flags}]*|--(files(-with(out)?-match(es)?)?|count|quiet)")

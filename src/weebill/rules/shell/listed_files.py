@@ -9,14 +9,14 @@ from weebill.rules.shell import read_only
 from weebill.rules.shell.syntax import CommandPart, Word
 
 _LISTERS = ("find", "ls", "git", "grep", "rg")
-Runner = Callable[[CommandPart, bytes | None], bytes]  # A command and what is piped to it give its output.
+OutputOf = Callable[[CommandPart, bytes | None], bytes]  # A command and what is piped to it give its output.
 
 
 def is_given_files(part: CommandPart) -> bool:
     return bool(part.started_by and part.started_by.program in ("find", "xargs"))
 
 
-def names(part: CommandPart, output_of: Runner) -> list[str]:
+def names(part: CommandPart, output_of: OutputOf) -> list[str]:
     """Empty if they cannot be told by commands that only read."""
     pipeline = _listing_pipeline(part)
     if not pipeline or pipeline[0].program not in _LISTERS or not all(map(read_only.reads, pipeline)):
